@@ -152,6 +152,10 @@ spec:
                 - Retain
                 - Delete
                 type: string
+              suspend:
+                description: 'Leaves the queue as it is: no edit is applied, no drift is repaired, and it is not
+                  deleted.'
+                type: boolean
             required:
             - clusterRef
             type: object

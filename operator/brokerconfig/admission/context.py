@@ -15,6 +15,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.config.clusters import Cluster, try_cluster
 from brokerconfig.config.desired import Desired, resolve
 from brokerconfig.config.layers import Layer
+from brokerconfig.config.queue_overrides import queue_overrides
 from brokerconfig.engines.nodes import Node
 from brokerconfig.manifests.objects import POLICY
 from brokerconfig.plans.brokers import plan_edit
@@ -102,6 +103,17 @@ class Siblings:
 
     def resolve(self, cluster: Cluster, nodes: Sequence[Node]) -> Desired:
         return resolve(cluster, self.overrides, nodes, self.ledger, self.now)
+
+    def overridden_keys(self, cluster: Cluster, queue: str) -> dict[str, str]:
+        """Each of the queue's keys that an override sets, with that override's name."""
+        if not any(
+            queue in ((found.spec.get("target") or {}).get("queues") or ()) for found in self.overrides
+        ):
+            return {}
+        overrides = queue_overrides(self.resolve(cluster, self.nodes(cluster)), self.now)
+        return {
+            key: found.name for found in reversed(overrides) if queue in found.queues for key in found.values
+        }
 
     def idle_keys(self, catalog: Catalog, layer: Layer) -> Iterator[Finding]:
         """Keys that act only through a queue's key, which no policy sets."""

@@ -1,15 +1,18 @@
 """Admission of a BrokerOverride."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.admission.warnings import WarningKind, advise, warn, without_cluster
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.parsing import nearest
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.reading import MAX_SEARCHES
 from brokerconfig.catalog.suggestions import is_mistake
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import Desired, resolve
+from brokerconfig.config.layers import Level
 from brokerconfig.config.overrides import Override, check_shape, read_override
 from brokerconfig.config.validation import cautions
 
@@ -44,6 +47,11 @@ def judge_override(new: Manifest, siblings: Siblings, with_plan: bool = True) ->
     warnings += siblings.stalled_policies(cluster, after)
     if written.has_expired(siblings.now):
         warnings += advise(Finding("spec.expiresAt", "is in the past, so the override has no effect"))
+    elif outcome.written.has_expired(siblings.now):
+        message = "counts from the object's creation, and is over; write a longer time, or create another"
+        warnings += advise(Finding("spec.expiresAfter", message))
+    if written.layer.level is Level.QUEUE:
+        warnings += advise(*_likely_typos(written, siblings))
     ties = {
         f"{tie.winner} beats {tie.loser} on {tie.key} only by name; change a priority"
         for outcome in after.overrides.values()
@@ -56,6 +64,15 @@ def judge_override(new: Manifest, siblings: Siblings, with_plan: bool = True) ->
     elif with_plan:
         warnings += siblings.plan(cluster, cluster, overrides)
     return Judgement([], warnings)
+
+
+def _likely_typos(override: Override, siblings: Siblings) -> Iterator[Finding]:
+    """Only the brokers know the queues that no policy names."""
+    declared = {policy.subject for policy in siblings.policies if not policy.is_pattern}
+    for queue in sorted(override.layer.scope - declared)[:MAX_SEARCHES]:
+        if close := nearest(queue, declared):
+            message = f"no QueuePolicy names {queue}, so it may not exist; did you mean {close[0]}?"
+            yield Finding("spec.target.queues", message)
 
 
 def _own_faults(name: str, desired: Desired) -> list[Finding]:
@@ -81,7 +98,10 @@ def _wrong_after_any_commit(new: Manifest, written: Override, cluster: Cluster) 
 def _wrong_under_any_glob(new: Manifest, cluster: Cluster) -> list[Finding]:
     """A typo is a fault too, although a glob would allow it."""
     catalog = cluster.catalog
-    faults = read_override(new.name, new.spec, cluster).layer.faults
+    layer = read_override(new.name, new.spec, cluster).layer
+    if layer.level is Level.QUEUE:
+        return list(layer.faults)
+    faults = layer.faults
     unknown = [fault for fault in faults if len(fault.keys) == 1 and catalog.find(fault.keys[0]) is None]
     if typos := [fault for fault in unknown[:MAX_SEARCHES] if is_mistake(catalog, fault.keys[0])]:
         return typos

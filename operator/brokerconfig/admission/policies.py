@@ -70,6 +70,8 @@ def judge_policy(
         if beyond:
             return Judgement([], warnings + warn(WarningKind.STALL, *map(_not_permitted, beyond)))
     obstacle = policy.obstacle
+    if obstacle and obstacle.reason is Reason.SUSPENDED:
+        return Judgement([], warnings + advise(obstacle.message))
     if why := f"will have no effect: {obstacle.message}" if obstacle else _rivalry(context, new, old, others):
         return Judgement([], warnings + warn(WarningKind.NO_EFFECT, why))
 
@@ -93,6 +95,12 @@ def judge_policy(
             message = f"reaches no queue, since QueuePolicy {id} wins"
             warnings += advise(Finding(policy.path_of([key], "spec.config"), message))
         before, policy = before and _without(before, outranked), _without(policy, outranked)
+    if overridden := siblings.overridden_keys(cluster, policy.subject):
+        for key, override in overridden.items():
+            if not same(policy.values.get(key), before.values.get(key) if before else None):
+                message = f"takes effect when BrokerOverride {override} ends"
+                warnings += advise(Finding(policy.path_of([key], f"spec.config.{key}"), message))
+        before, policy = before and _without(before, overridden), _without(policy, overridden)
     runs = running.of(old) if old else running.AS_DECLARED
     changes = list(policy_changes(context, before, policy, inherited, runs))
     warnings += of_changes(changes)

@@ -36,5 +36,9 @@ def did_you_mean(name: str, choices: Iterable[str]) -> str:
     return f"did you mean {close[0]}?" if close else f"use one of {some_of(choices, 8)}"
 
 
+def nearest(name: str, choices: Iterable[str]) -> list[str]:
+    return difflib.get_close_matches(name, sorted(choices))
+
+
 def _path(location: tuple[int | str, ...]) -> str:
     return "spec" + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)

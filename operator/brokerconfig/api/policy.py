@@ -12,7 +12,7 @@ from brokerconfig.api.status import Condition, Status
 
 DELETE_FINALIZER = f"{GROUP}/delete-queue"
 
-_QueueName = Annotated[str, Field(min_length=1, max_length=512)]
+QueueName = Annotated[str, Field(min_length=1, max_length=512)]
 
 
 class PolicyClusterRef(Model):
@@ -45,9 +45,9 @@ class PolicySpec(Model):
 
     cluster_ref: PolicyClusterRef = Field(json_schema_extra=immutable("create another QueuePolicy"))
     """The cluster that holds the queue. Immutable."""
-    queue: _QueueName | None = None
+    queue: QueueName | None = None
     """The queue's name, created if absent. Immutable. By default, the name of this object."""
-    match: _QueueName | None = None
+    match: QueueName | None = None
     """Instead of `queue`: a glob, with * and ?, over the queues that exist and are not internal. It only
     sets settings."""
     priority: int = 0
@@ -57,7 +57,7 @@ class PolicySpec(Model):
     replicas: Annotated[int, Field(ge=1)] | None = None
     """The number of copies of each partition. A change copies the data under a throttle. By default, the
     broker's choice."""
-    topics: Annotated[list[_QueueName], Field(min_length=1, max_length=256)] | None = None
+    topics: Annotated[list[QueueName], Field(min_length=1, max_length=256)] | None = None
     """For engines whose queues are bound to topics: the filters that feed this one."""
     retention: Retention = Retention()
     """When messages are discarded."""
@@ -67,6 +67,8 @@ class PolicySpec(Model):
     """The queue's keys, by the engine's own names."""
     deletion_policy: Literal["Retain", "Delete"] = "Retain"
     """What happens to the queue and its messages when this object is deleted."""
+    suspend: bool = False
+    """Leaves the queue as it is: no edit is applied, no drift is repaired, and it is not deleted."""
 
 
 class PendingKey(Model):

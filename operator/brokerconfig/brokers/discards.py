@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 
 from brokerconfig.api.cluster import BrokerState, BrokerStatus
@@ -191,9 +191,7 @@ def _acceptance(desired: Desired, wanted: Wanted, key: str, value: Value | None)
     if layer is None:
         return Accepted(value, "", Level.DEFAULT, 0)
     override = desired.overrides[layer.override].in_force if layer.override else None
-    expires_at = override.expires_at if override else None
-    expiry = f"{expires_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if expires_at else ""
-    return Accepted(value, layer.override, layer.level, layer.priority, expiry)
+    return Accepted(value, layer.override, layer.level, layer.priority, override.expiry if override else "")
 
 
 def _as_accepted(catalog: Catalog, desired: Desired, wanted: Wanted) -> dict[str, Accepted]:

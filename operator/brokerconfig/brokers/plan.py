@@ -32,6 +32,7 @@ from brokerconfig.config.access import credential_problems
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import Desired, resolve
 from brokerconfig.config.overrides import possible_layers
+from brokerconfig.config.queue_overrides import QueueOverride, queue_overrides
 from brokerconfig.config.revision import revision_of
 from brokerconfig.discards.proposals import CLUSTER
 from brokerconfig.engines.commands import Command
@@ -80,6 +81,8 @@ class PassPlan:
     desired: Desired | None = None
     quotas: DeclaredQuotas | None = None
     """None while no spec can be planned on. The quotas then stay as they are."""
+    queue_overrides: Sequence[QueueOverride] | None = None
+    """None as for `quotas`."""
     revision: str = ""
     """What an approval names."""
     restart_revision: str = ""
@@ -210,6 +213,7 @@ def _plan(
         actions=None if cluster.spec.suspend else replace(actions, commands=step.commands, events=events),
         desired=desired,
         quotas=DeclaredQuotas.of(cluster, desired),
+        queue_overrides=queue_overrides(desired, seen.now),
         revision=gates.revision(step.view),
         restart_revision=view.revision,
         brokers=operating.with_drain_states(discards.with_held_keys(statuses, [*held, *unsupported]), step),

@@ -13,6 +13,7 @@ from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason, Status
 from brokerconfig.brokers import generated_login, last_valid, overview, statuses
 from brokerconfig.brokers.apply import ActionOutcome, Actor
+from brokerconfig.brokers.events import live_events
 from brokerconfig.brokers.live.contests import AcceptedRepairs
 from brokerconfig.brokers.observe.dns_ttl import AskDns, TtlWatch
 from brokerconfig.brokers.observe.endpoints import endpoints
@@ -35,6 +36,7 @@ from brokerconfig.kube.reporting import Reporter, transition_events
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, Resource
 from brokerconfig.platforms.interface import Platforms, Workloads
 from brokerconfig.resources.queues.context import passed_on
+from brokerconfig.resources.queues.override_reports import for_statuses
 from brokerconfig.resources.queues.stalls import with_policies
 from brokerconfig.resources.quotas.plan import quota_problems
 from brokerconfig.resources.registry import BrokerPlanSummary, ClusterRegistry, Endpoints
@@ -103,6 +105,7 @@ class ClusterReconciler:
             problem = Problem(Reason.LEDGER_UNREADABLE, f"the Secret {names.ledger_name(key.name)} {error}")
         self.registry.endpoints.set(key, Endpoints(None, ()))
         self.registry.declared_quotas.set(key, None)
+        self.registry.queue_overrides.set(key, None)
         await self._report(manifest, overrides, PassPlan([problem]))
         return _WHILE_STALLED
 
@@ -181,7 +184,8 @@ class ClusterReconciler:
             summary = BrokerPlanSummary(passed_on(cluster, planned.desired), planned.problems)
             self.registry.broker_plans.set(key, summary)
         self.registry.declared_quotas.set(key, planned.quotas)
-        events = [*outcome.events, *statuses.live_events(planned, outcome.altered)]
+        self.registry.queue_overrides.set(key, planned.queue_overrides)
+        events = [*outcome.events, *live_events(cluster.catalog, planned, seen.reports, outcome.altered)]
         await self._reporter.events(BROKER_CLUSTERS, cluster.manifest, events, self.clock())
         report = self.registry.quota_reports.get(key)
         # Without this wait, each start of the operator would turn applied quotas to Applying and back.
@@ -192,7 +196,16 @@ class ClusterReconciler:
         of_users = self.registry.user_problems.get(key) or ()
         reported = [*planned.problems, *of_queues, *of_users, *quota_problems(planned.quotas, report)]
         planned = overview.add_to(planned, observed, seen)
-        await self._report(cluster.manifest, overrides, replace(planned, problems=reported))
+        of_overrides, standing = for_statuses(
+            planned.queue_overrides or (), self.registry.queue_override_reports.get(key) or {}, overrides
+        )
+        await self._report(
+            cluster.manifest,
+            [override for override in overrides if override.name not in standing],
+            replace(
+                planned, problems=reported, override_problems={**planned.override_problems, **of_overrides}
+            ),
+        )
         drift = cluster.spec.drift
         interval = _WHILE_STALLED if cluster.faults else parse_duration(drift.interval).total_seconds()
         problems = [*planned.problems, *itertools.chain(*planned.override_problems.values())]

@@ -1,6 +1,6 @@
 """The status of a cluster and of its overrides, from a plan."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,15 +9,14 @@ from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerState, BrokerStatus, ClusterStatus
 from brokerconfig.api.conditions import conditions
 from brokerconfig.api.override import OverrideStatus
-from brokerconfig.api.problems import Event, Problem, Slot, keys_on_brokers
+from brokerconfig.api.problems import Problem, Slot, keys_on_brokers
 from brokerconfig.api.status import ConditionType, Reason
 from brokerconfig.brokers.plan import PassPlan
 from brokerconfig.catalog.values import show
 from brokerconfig.config.desired import Desired, OverrideOutcome
 from brokerconfig.config.layers import Level
 from brokerconfig.discards.holds import discard_status
-from brokerconfig.engines.live import ALL_BROKERS, ConfigChange
-from brokerconfig.wording import brokers_named, nodes_counted
+from brokerconfig.wording import nodes_counted, some_of
 
 _STOPPED = {
     Reason.ROLLED_BACK: BrokerState.ROLLED_BACK,
@@ -97,8 +96,10 @@ def override_status(manifest: Manifest, plan: PassPlan, now: datetime) -> Overri
             conditions=conditions(manifest, [_EXPIRED], now, applied=""),
             keys=manifest.status.get("keys") or [],
             brokers=manifest.status.get("brokers") or [],
+            queues=manifest.status.get("queues"),
+            expires_at=outcome.written.expiry or None if outcome else manifest.status.get("expiresAt"),
         )
-    keys, brokers, applied = set(), set(), "applied on 0 brokers"
+    keys, brokers, queues, applied = set(), set(), None, "applied on 0 brokers"
     if plan.desired and outcome and outcome.in_force:
         layer = outcome.in_force.layer
         keys = set(layer.values)
@@ -109,6 +110,9 @@ def override_status(manifest: Manifest, plan: PassPlan, now: datetime) -> Overri
         if layer.level is Level.CLIENT:
             brokers = set(layer.scope)
             applied = f"applied to {', '.join(brokers)}"
+        elif layer.level is Level.QUEUE:
+            queues = sorted(layer.scope)
+            applied = f"applied to {some_of(queues)}"
     # Keys and brokers that the override has dropped still count until they have fallen back.
     all_keys = keys.union(manifest.status.get("keys") or ())
     all_brokers = brokers.union(manifest.status.get("brokers") or ())
@@ -130,23 +134,12 @@ def override_status(manifest: Manifest, plan: PassPlan, now: datetime) -> Overri
         ),
         keys=sorted(all_keys if shared or own else keys),
         brokers=sorted(all_brokers if shared or own else brokers),
+        queues=queues,
+        expires_at=(outcome.in_force or outcome.written).expiry or None
+        if outcome
+        else manifest.status.get("expiresAt"),
         discard=discard_status(own),
     )
-
-
-def live_events(plan: PassPlan, altered: Iterable[ConfigChange]) -> Iterator[Event]:
-    failed = {broker.name for broker in plan.brokers if broker.state is BrokerState.FAILED}
-    for applied in altered:
-        if applied.scope in failed:
-            continue  # it is sent again on every pass, since such a broker cannot confirm it
-        where = brokers_named([applied.scope or "all brokers"])
-        verb = "was unset" if applied.value is None else f"was set to {show(applied.value)}"
-        change = f"{applied.key} {verb}"
-        drifted = (name for name, key in plan.repaired_drift if key == applied.key)
-        if any(applied.scope in (name, ALL_BROKERS) for name in drifted):
-            yield Event("DriftRepaired", f"{change} on {where}, where someone had changed it", warning=True)
-        else:
-            yield Event("LiveKeyApplied", f"{change} on {where}, with no restart")
 
 
 def _was_seen_expired(manifest: Manifest) -> bool:
@@ -170,11 +163,7 @@ def _own_problems(outcome: OverrideOutcome, now: datetime) -> Iterator[Problem]:
         yield _EXPIRED
         return
     for tie in sorted(outcome.ties, key=lambda tie: (tie.key, tie.winner)):
-        message = (
-            f"BrokerOverride {tie.winner} sets {tie.key} otherwise at the same priority, and wins by "
-            "name; change a priority"
-        )
-        yield Problem(Reason.CONFLICT, message)
+        yield Problem(Reason.CONFLICT, str(tie))
     for missing in outcome.missing_targets:
         yield Problem(Reason.TARGET_NOT_FOUND, str(missing))
 

@@ -11,6 +11,7 @@ import typer
 from brokerconfig.cli.explain import explain
 from brokerconfig.cli.importing import import_
 from brokerconfig.cli.options import Context, Kubeconfig, Namespace, give_up
+from brokerconfig.cli.override import override
 from brokerconfig.cli.plan import plan
 from brokerconfig.cli.rebalance import rebalance
 from brokerconfig.cli.render import render
@@ -41,7 +42,20 @@ app = _Program(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (validate, render, plan, status, explain, approve, restart, rebalance, retry, rotate, run):
+for command in (
+    validate,
+    render,
+    plan,
+    status,
+    explain,
+    override,
+    approve,
+    restart,
+    rebalance,
+    retry,
+    rotate,
+    run,
+):
     app.command(command.__name__)(command)
 app.command("import")(import_)
 

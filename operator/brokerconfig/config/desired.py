@@ -15,7 +15,7 @@ from brokerconfig.catalog.reading import SecretKey
 from brokerconfig.catalog.values import Value, has_placeholder
 from brokerconfig.config import features, merging, secret_versions, validation
 from brokerconfig.config.clusters import Cluster
-from brokerconfig.config.layers import Layer, with_modes
+from brokerconfig.config.layers import Layer, Level, with_modes
 from brokerconfig.config.merging import Tie, Wanted
 from brokerconfig.config.overrides import Override, missing_targets, read_override
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
@@ -58,9 +58,20 @@ def resolve(
     unbound: Mapping[SecretKey, str] | None = None,
 ) -> Desired:
     """`unbound` has the secrets that could never be read, each with the reason."""
+    # An override that is only previewed is taken to be created now.
+    created = {
+        found.name: datetime.fromisoformat(found.created) if found.created else now for found in overrides
+    }
+
+    def last_good(name: str) -> Override | None:
+        if name not in ledger.overrides:
+            return None
+        override = read_override(name, ledger.overrides[name], cluster, created[name])
+        return None if override.layer.faults else override
+
     outcomes = {
         override.name: OverrideOutcome(
-            read_override(override.name, override.spec, cluster),
+            read_override(override.name, override.spec, cluster, created[override.name]),
             override.discard_annotation,
             override.retry_request,
         )
@@ -74,12 +85,13 @@ def resolve(
             for key, source in layer.secrets.items()
             if unbound and source in unbound
         )
-        outcome.in_force = _last_good(name, cluster, ledger) if outcome.faults else outcome.written
+        outcome.in_force = last_good(name) if outcome.faults else outcome.written
 
     own_faults = [*cluster.faults, *(() if cluster.faults else validation.check_ids(cluster, nodes))]
     own_faults += features.check_edit(cluster.engine, cluster.spec, cluster.features, ledger)
     while True:
-        written = [*cluster.layers, *_active_layers(outcomes, now)]
+        of_overrides = (layer for layer in _active_layers(outcomes, now) if layer.level is not Level.QUEUE)
+        written = [*cluster.layers, *of_overrides]
         layers = merging.by_precedence(
             secret_versions.bind(layer, cluster.engine, ledger, unbound or ()) for layer in written
         )
@@ -95,13 +107,14 @@ def resolve(
             its_own = (fault for fault in faults if culprit in (layer.override for layer in fault.layers()))
             outcome.faults += validation.summarise(its_own, len(nodes), culprit)
         is_new = _is_new(culprit, outcome, ledger)
-        outcome.in_force = _last_good(culprit, cluster, ledger) if is_new else None
+        outcome.in_force = last_good(culprit) if is_new else None
 
     for outcome in outcomes.values():
         outcome.missing_targets = missing_targets(outcome.written.layer, cluster, nodes)
         if outcome.is_over(now):
             outcome.faults.clear()
-    quotas, ties = merging.merge_quotas(layers)
+    quotas, ties = merging.merge_by_target(layers, Level.CLIENT)
+    ties |= merging.merge_by_target(merging.by_precedence(_active_layers(outcomes, now)), Level.QUEUE)[1]
     from_overrides = [layer for layer in layers if layer.override]
     for wanted in brokers.values():
         ties.update(merging.ties(wanted, merging.layers_for(cluster, wanted.node, from_overrides)))
@@ -143,13 +156,6 @@ def is_founded(cluster: Cluster, ledger: Ledger) -> bool:
 def _active_layers(outcomes: Mapping[str, OverrideOutcome], now: datetime) -> list[Layer]:
     in_force = (outcome.in_force for outcome in outcomes.values())
     return [override.layer for override in in_force if override and not override.has_expired(now)]
-
-
-def _last_good(name: str, cluster: Cluster, ledger: Ledger) -> Override | None:
-    if name not in ledger.overrides:
-        return None
-    override = read_override(name, ledger.overrides[name], cluster)
-    return None if override.layer.faults else override
 
 
 def _is_new(name: str, outcome: OverrideOutcome, ledger: Ledger) -> bool:

@@ -21,6 +21,12 @@ class Level(enum.IntEnum):
     BROKER_OVERRIDE = enum.auto()
     CLIENT = enum.auto()
     """A layer of client quotas. It sets no broker keys."""
+    QUEUE = enum.auto()
+    """A layer of some queues' keys. It sets no broker keys either."""
+
+    @property
+    def is_of_brokers(self) -> bool:
+        return self not in (Level.CLIENT, Level.QUEUE)
 
     @property
     def covers_all(self) -> bool:
@@ -34,7 +40,7 @@ class Layer:
     paths: Mapping[str, str] = field(default_factory=dict)
     """The field in which each key was written."""
     scope: frozenset[str] = frozenset()
-    """The pools, brokers or client that the layer targets."""
+    """The pools, brokers, client or queues that the layer targets."""
     override: str = ""
     """The name of the BrokerOverride that the layer comes from."""
     priority: int = 0
@@ -46,7 +52,7 @@ class Layer:
     def reaches(self, node: Node) -> bool:
         if self.level is Level.BROKER_OVERRIDE:
             return node.name in self.scope
-        return self.level.covers_all or (self.level is not Level.CLIENT and node.pool in self.scope)
+        return self.level.covers_all or (self.level.is_of_brokers and node.pool in self.scope)
 
 
 def read_layer(

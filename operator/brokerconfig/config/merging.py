@@ -39,6 +39,12 @@ class Tie:
     winner: str
     key: str
 
+    def __str__(self) -> str:
+        return (
+            f"BrokerOverride {self.winner} sets {self.key} otherwise at the same priority, and wins by name; "
+            "change a priority"
+        )
+
 
 def by_precedence(layers: Iterable[Layer]) -> list[Layer]:
     """Weakest first. On a tie, the first by name is the stronger."""
@@ -106,12 +112,13 @@ def ties(wanted: Wanted, overrides: Iterable[Layer]) -> Iterator[Tie]:
                 yield Tie(layer.override, wanted.sources[key].override, key)
 
 
-def merge_quotas(ordered: Sequence[Layer]) -> tuple[dict[Slot, Value], set[Tie]]:
+def merge_by_target(ordered: Sequence[Layer], level: Level) -> tuple[dict[Slot, Value], set[Tie]]:
+    """The values of each client, or of each queue."""
     entries = [
-        ((client, key), layer)
+        ((target, key), layer)
         for layer in ordered
-        if layer.level is Level.CLIENT
-        for client in layer.scope
+        if layer.level is level
+        for target in layer.scope
         for key in layer.values
     ]
     winners = dict(entries)

@@ -3,15 +3,17 @@
 import ipaddress
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.durations import parse_lifetime
 from brokerconfig.api.override import ClientTarget, OverrideSpec
 from brokerconfig.api.parsing import InvalidSpecError, did_you_mean, parse_spec
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog, Mode
-from brokerconfig.catalog.values import has_reference
+from brokerconfig.catalog.reading import read_config
+from brokerconfig.catalog.values import has_placeholder, has_reference
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.external import without_secrets
 from brokerconfig.config.layers import Layer, Level, mode_of, read_layer
@@ -26,6 +28,10 @@ class Override:
     layer: Layer
     expires_at: datetime | None = None
 
+    @property
+    def expiry(self) -> str:
+        return f"{self.expires_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if self.expires_at else ""
+
     def has_expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now
 
@@ -33,27 +39,53 @@ class Override:
 def check_shape(raw: Mapping[str, Any]) -> list[Finding]:
     """The faults that can be found without the cluster."""
     try:
-        target = parse_spec(OverrideSpec, raw).target
+        spec = parse_spec(OverrideSpec, raw)
     except InvalidSpecError as error:
         return error.faults
-    if sum(map(bool, (target.all, target.pools, target.brokers, target.client))) != 1:
-        message = "set exactly one of `all: true`, `pools`, `brokers` and `client`, and leave no list empty"
-        return [Finding("spec.target", message)]
-    try:
-        if target.client:
+    target, faults = spec.target, []
+    if sum(map(bool, (target.all, target.pools, target.brokers, target.client, target.queues))) != 1:
+        kinds = "`all: true`, `pools`, `brokers`, `client` and `queues`"
+        faults.append(Finding("spec.target", f"set exactly one of {kinds}, and leave no list empty"))
+    elif target.client:
+        try:
             _client(target.client)
+        except ValueError as error:
+            faults.append(Finding("spec.target.client", str(error)))
+    try:
+        _lifetime(spec)
     except ValueError as error:
-        return [Finding("spec.target.client", str(error))]
-    return []
+        faults.append(Finding("spec.expiresAfter", str(error)))
+    return faults
 
 
-def read_override(name: str, raw: Mapping[str, Any], cluster: Cluster) -> Override:
+def read_override(
+    name: str, raw: Mapping[str, Any], cluster: Cluster, created: datetime | None = None
+) -> Override:
+    """Without `created`, the time of an `expiresAfter` is left out."""
     faults = check_shape(raw)
     try:
         spec = parse_spec(OverrideSpec, raw)
         client = _client(spec.target.client) if spec.target.client else None
     except (InvalidSpecError, ValueError):
         return Override(raw, Layer(Level.ALL_OVERRIDE, {}, override=name, faults=faults))
+    layer = _queue_layer(spec, cluster) if spec.target.queues else _broker_layer(spec, client, cluster)
+    layer = replace(layer, override=name, priority=spec.priority, faults=[*faults, *layer.faults])
+    try:
+        lifetime = _lifetime(spec)
+    except ValueError:
+        lifetime = None
+    return Override(raw, layer, created + lifetime if created and lifetime else spec.expires_at)
+
+
+def _lifetime(spec: OverrideSpec) -> timedelta | None:
+    if spec.expires_after is None:
+        return None
+    if spec.expires_at:
+        raise ValueError("cannot go with spec.expiresAt; keep one")
+    return parse_lifetime(spec.expires_after)
+
+
+def _broker_layer(spec: OverrideSpec, client: QuotaEntity | None, cluster: Cluster) -> Layer:
     catalog, allow_unknown = cluster.catalog, cluster.spec.allow_unknown_keys
     if client:
         catalog, allow_unknown = cluster.engine.quota_catalog(client), []
@@ -64,10 +96,38 @@ def read_override(name: str, raw: Mapping[str, Any], cluster: Cluster) -> Overri
         level, scope = Level.POOL_OVERRIDE if spec.target.pools else Level.ALL_OVERRIDE, spec.target.pools
     layer = read_layer(catalog, spec.config, "spec.config", allow_unknown, level)
     layer = without_secrets(layer) if cluster.is_external else layer
-    layer = _with_live_twins(layer, catalog) if spec.expires_at else layer
-    faults += [*layer.faults, *_check_keys(layer, catalog, expires=spec.expires_at is not None)]
-    layer = replace(layer, scope=frozenset(scope), override=name, priority=spec.priority, faults=faults)
-    return Override(raw, layer, spec.expires_at)
+    expiry = "spec.expiresAt" if spec.expires_at else "spec.expiresAfter" if spec.expires_after else ""
+    layer = _with_live_twins(layer, catalog) if expiry else layer
+    return replace(
+        layer, scope=frozenset(scope), faults=[*layer.faults, *_check_keys(layer, catalog, expiry)]
+    )
+
+
+def _queue_layer(spec: OverrideSpec, cluster: Cluster) -> Layer:
+    rules, queues = cluster.engine.queues, spec.target.queues
+    catalog = rules.catalog(cluster.catalog.version)
+    reading = read_config(catalog, spec.config, "spec.config")
+    faults = [
+        Finding(f"spec.target.queues[{index}]", objection)
+        for index, queue in enumerate(queues)
+        if (objection := rules.check_name(queue))
+    ]
+    faults += reading.faults
+    at_start = rules.restart_keys.defaults(queues[0]) if rules.restart_keys else {}
+    for name, value in reading.values.items():
+        if has_placeholder(value) or has_reference(value):
+            faults.append(Finding(reading.paths[name], "a queue's keys take no placeholders; write it out"))
+        elif name in at_start or mode_of(catalog, name) is not Mode.LIVE:
+            message = "is not a live key, so no override can set it; set it in the queue's QueuePolicy"
+            faults.append(Finding(reading.paths[name], message, (name,)))
+    return Layer(
+        Level.QUEUE,
+        reading.values,
+        reading.paths,
+        frozenset(queues),
+        faults=faults,
+        warnings=reading.warnings,
+    )
 
 
 def possible_layers(cluster: Cluster, overrides: Sequence[Manifest], ledger: Ledger) -> list[Layer]:
@@ -94,7 +154,7 @@ def _client(target: ClientTarget) -> QuotaEntity:
 
 
 def missing_targets(layer: Layer, cluster: Cluster, nodes: Sequence[Node]) -> list[Finding]:
-    if layer.level is Level.CLIENT:
+    if not layer.level.is_of_brokers:
         return []
     if layer.level is Level.POOL_OVERRIDE and cluster.is_external:
         return [Finding("spec.target.pools", f"{cluster.name} is external, and has no pools; use `brokers`")]
@@ -118,11 +178,12 @@ def _with_live_twins(layer: Layer, catalog: Catalog) -> Layer:
     )
 
 
-def _check_keys(layer: Layer, catalog: Catalog, expires: bool) -> Iterator[Finding]:
+def _check_keys(layer: Layer, catalog: Catalog, expiry: str) -> Iterator[Finding]:
+    """`expiry` is the field by which the override expires, if it does."""
     for name, value in layer.values.items():
         if catalog.loads_code(name) or has_reference(value):
             message = "an override cannot make a broker load code or read files; set it in the BrokerCluster"
             yield Finding(layer.paths[name], message, (name,))
-        elif expires and mode_of(catalog, name) is not Mode.LIVE:
-            message = "is not a live key, so it cannot revert by itself; remove it or spec.expiresAt"
+        elif expiry and mode_of(catalog, name) is not Mode.LIVE:
+            message = f"is not a live key, so it cannot revert by itself; remove it or {expiry}"
             yield Finding(layer.paths[name], message, (name,))

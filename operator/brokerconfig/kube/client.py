@@ -84,6 +84,10 @@ class KubeClient:
         # The search for unknown fields would have the server parse the object once more, only to warn.
         return await self._json("PATCH", path, merge_patch, {"fieldValidation": "Ignore"})
 
+    async def delete(self, resource: Resource, namespace: str | None, name: str) -> None:
+        with contextlib.suppress(NotFound):
+            await self._call("DELETE", resource.path(namespace, name))
+
     async def evict(self, namespace: str, name: str, uid: str, resource_version: str) -> None:
         """Raises `Conflict` if the pod is no longer as it was read, `TooManyRequests` if a budget forbids."""
         eviction = {

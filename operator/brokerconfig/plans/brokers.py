@@ -38,6 +38,7 @@ from brokerconfig.plans.model import (
     Stall,
 )
 from brokerconfig.plans.moves import move_requests
+from brokerconfig.plans.queue_overrides import plan_queue_overrides
 from brokerconfig.plans.upgrades import planned_upgrades
 from brokerconfig.platforms.topology import NEW_TEMPLATE
 from brokerconfig.state.ledger import Ledger, Purpose
@@ -65,6 +66,7 @@ def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetim
             closing_changes(cluster, edit.desired, closed_brokers(before.cluster, earlier))
         )
         plan.changes += edit.votes()
+        plan_queue_overrides(plan, after, earlier, planned.desired, now)
         plan.move_requests += move_requests(before.cluster, cluster, after.nodes, earlier.brokers)
         plan.revision, edited = edit.revision(), edit.slots
         asked, in_force = before.cluster.features, edit.ledger.feature_levels

@@ -1,9 +1,11 @@
 """What a change of policies would let the brokers delete from one queue."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from brokerconfig.catalog.values import show
 from brokerconfig.discards.proposals import Proposal
+from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Values
 from brokerconfig.plans.model import Change, ChangeKind, Scope
 from brokerconfig.resources.claims import choose_owner
@@ -55,19 +57,31 @@ def predict_discards(
     change = discards.transition(context, queue, target, inherited)
     is_glob = any(pattern.subject == name for pattern in (*old.patterns, *new.patterns))
     scope = Scope.PATTERN if is_glob else Scope.QUEUE
+    return {
+        proposal: as_changes(context, scope, queue, target, change, proposal)
+        for proposal in discards.proposals_for(context, new, queue, merged, change)
+    }
 
+
+def as_changes(
+    context: QueueContext,
+    scope: Scope,
+    queue: discards.QueueState,
+    target: Values,
+    change: Transition,
+    proposal: Proposal,
+) -> list[Change]:
     def as_change(key: str, detail: str) -> Change:
         values = change.before.get(key), change.after.get(key), context.catalog.retention_unit(key)
         if context.is_external and not (key in queue.own and key in target):
             old, new = (show(own[key], values[2]) if key in own else _UNKNOWN for own in (queue.own, target))
             detail = f"{key} {old} -> {new}, if that keeps less"
-        return Change(ChangeKind.DISCARD, scope, (name,), key, *values, detail=detail)
+        return Change(ChangeKind.DISCARD, scope, (queue.name,), key, *values, detail=detail)
 
-    return {
-        proposal: [
-            as_change(loss.keys[0], loss.message)
-            for loss in context.rules.discards(change.before, change.after)
-            if proposal.keys.intersection(loss.keys)
-        ]
-        for proposal in discards.proposals_for(context, new, queue, merged, change)
-    }
+    losses = context.rules.discards(change.before, change.after)
+    return [as_change(loss.keys[0], loss.message) for loss in losses if proposal.keys.intersection(loss.keys)]
+
+
+def with_unknown_token(loss: Change) -> Change:
+    """For a policy that is resumed. Only the ledger tells an edit from drift, and their tokens differ."""
+    return replace(loss, hold=loss.hold and replace(loss.hold, tokens=(), approved=False, protects="all"))

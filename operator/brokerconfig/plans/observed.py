@@ -87,7 +87,9 @@ def queue_changes(catalog: Catalog, planned: QueuePlan, harmless: Collection[str
             new = setting.value
         if (old := queue.own.get(key)) is None and not same(queue.inherited.get(key, new), new):
             old, remarks = queue.inherited[key], ["inherited until now"]
-        if setting and setting.source != OWNER:
+        if override := planned.overlay.winners.get(key):
+            remarks.append(f"by BrokerOverride {override.name}")
+        elif setting and setting.source != OWNER:
             remarks.append(
                 f"by the pattern {next(p.subject for p in planned.patterns if p.id == setting.source)}"
             )

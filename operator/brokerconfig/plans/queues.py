@@ -7,7 +7,7 @@ from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.config.desired import Desired
 from brokerconfig.engines.nodes import Values
-from brokerconfig.plans.discards import predict_discards
+from brokerconfig.plans.discards import predict_discards, with_unknown_token
 from brokerconfig.plans.dry_run import Specs
 from brokerconfig.plans.model import Change, ChangeKind, ChangeReason, DiscardHold, Scope
 from brokerconfig.resources.queues.access import Access, access_of
@@ -29,6 +29,7 @@ def policy_changes(
         return Change(kind, scope, targets, key, was, new, context.catalog.retention_unit(key))
 
     losses = _discards(context, before, after, inherited, running.adopting)
+    losses = list(map(with_unknown_token, losses)) if declared and declared.suspended else losses
     is_new = before is None and not after.is_pattern
     if is_new:
         yield Change(ChangeKind.CREATE, scope, targets, hold=losses[0].hold if losses else None)

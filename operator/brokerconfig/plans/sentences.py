@@ -227,6 +227,8 @@ def _hold(hold: DiscardHold) -> str:
     if hold.approved:
         return f"{hold.resource} approves that with its annotation, so nothing holds it"
     loss = "any message" if hold.protects == "all" else "unread messages, or nearly all,"
+    if not hold.tokens:
+        return f"if {loss} would go, it may be held; the status of {hold.resource} then has the token"
     annotation = f"{names.DISCARD_ANNOTATION}={','.join(hold.tokens)}"
     until = f"it is held until {hold.resource} has {annotation}"
     return until if hold.cost else f"if {loss} would go, {until}"

@@ -56,7 +56,7 @@ async def compare_with_brokers(running: RunningCluster, objects: ClusterObjects)
     planned = await _plan_brokers(running, cluster, objects.overrides, plan)
     if planned.quotas and planned.quotas.values:
         await _plan_quotas(running, planned.quotas, plan)
-    queues = QueueComparison(running, objects, plan)
+    queues = QueueComparison(running, objects, plan, planned.queue_overrides or ())
     problems += await queues.compare()
     problems += await compare_users(running, objects, plan)
 
@@ -98,7 +98,9 @@ def _admitted(running: RunningCluster, objects: ClusterObjects) -> tuple[Cluster
     def is_sound_quota(override: Object) -> bool:
         spec = override.body["spec"]
         layer = read_override(override.identity.name, spec, cluster).layer
-        return "client" in spec["target"] and not (layer.faults or layer.warnings or "expiresAt" in spec)
+        return "client" in spec["target"] and not (
+            layer.faults or layer.warnings or {"expiresAt", "expiresAfter"} & spec.keys()
+        )
 
     overrides = [child for child in objects.children if child.kind == OVERRIDE and not is_sound_quota(child)]
     judged = [objects.object_set[objects.identity], *overrides]

@@ -1,23 +1,25 @@
 """What an operator would do to a cluster's queues on attaching to it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import STALLING, Reason
 from brokerconfig.catalog.findings import Finding
+from brokerconfig.config.queue_overrides import QueueOverride
 from brokerconfig.discards.holds import Hold
 from brokerconfig.discards.proposals import Answer
 from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.queues import OperationError, Queue
-from brokerconfig.manifests.objects import POLICY
+from brokerconfig.manifests.objects import OVERRIDE, POLICY
 from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.plans import observed
 from brokerconfig.plans.model import Plan, Scope
 from brokerconfig.preview.asking import RunningCluster
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.preview.validating import judge
+from brokerconfig.resources.queues import override_reports
 from brokerconfig.resources.queues.discards import keys_that_discard
 from brokerconfig.resources.queues.ledger import QueueEntry
 from brokerconfig.resources.queues.plan import Found, QueuePlan, plan_queue
@@ -35,8 +37,10 @@ class QueueComparison:
     undeclared = 0
     """How many of the existing queues no policy reaches."""
 
-    def __init__(self, running: RunningCluster, objects: ClusterObjects, plan: Plan) -> None:
-        self._running, self._objects, self._plan = running, objects, plan
+    def __init__(
+        self, running: RunningCluster, objects: ClusterObjects, plan: Plan, overrides: Sequence[QueueOverride]
+    ) -> None:
+        self._running, self._objects, self._plan, self._overrides = running, objects, plan, overrides
         self._context = running.queue_context(objects.specs.cluster)
         policies = (obj for obj in objects.children if obj.kind == POLICY)
         self._sources = {f"{obj.identity.namespace}/{obj.identity.name}": obj for obj in policies}
@@ -49,8 +53,13 @@ class QueueComparison:
         """Adds to the plan, and returns the policies' problems."""
         policies, rules = self._admitted(), self._context.rules
         existing = await self._running.queue_names()
-        patterns = {name: policies.patterns_for(name) for name in sorted({*policies.names, *existing})}
-        names = {name: found for name, found in patterns.items() if found or name in policies.names}
+        policies.overrides = self._overrides
+        named = {
+            *policies.names,
+            *(queue for found in self._overrides if found.values for queue in found.queues),
+        }
+        patterns = {name: policies.patterns_for(name) for name in sorted({*named, *existing})}
+        names = {name: found for name, found in patterns.items() if found or name in named}
         self.existing, self.undeclared = len(existing), len(set(existing).difference(names))
         read = await self._running.queues(
             [name for name in names if not rules.check_name(name)], self._context
@@ -60,18 +69,24 @@ class QueueComparison:
         plans = await self._plan_each(policies, self._unsettled(policies, names, found), found)
         # The brokers are not asked about a discard that has its token.
         annotated = [
-            name for name, plan in plans.items() if any(policy.discard_annotation for policy in plan.in_force)
+            name
+            for name, plan in plans.items()
+            if any(source.discard_annotation for source in plan.in_force)
+            or any(source.discard_annotation for source in plan.overlay.winners.values())
         ]
         bare = {
             policy.id: replace(policy, discard_annotation="")
             for name in annotated
             for policy in (*plans[name].claimants, *plans[name].patterns)
         }
-        unapproved = plans | await self._plan_each(PolicySet(bare.values()), annotated, found)
+        unannotated = PolicySet(bare.values())
+        unannotated.overrides = [replace(override, discard_annotation="") for override in self._overrides]
+        unapproved = plans | await self._plan_each(unannotated, annotated, found)
 
         taken = {rules.collision_key(name): name for name in existing} if plans else {}
         for name, plan in plans.items():
             self._take(plan, unapproved[name], taken)
+            self._report_overrides(plan, existing)
         held, unasked = (list(_holds(side)) for side in (plans, unapproved))
         tokens = {hold.proposal.token for _, hold in held}
         approved = [(name, hold) for name, hold in unasked if hold.proposal.token not in tokens]
@@ -103,6 +118,9 @@ class QueueComparison:
             if len(claimants) < 2 and not any(policy.is_tenant or policy.faults for policy in claimants):
                 wanted = [(policy.values, policy.partitions, policy.replicas) for policy in claimants]
                 likeness = repr((queue, wanted, [pattern.id for pattern in patterns]))
+            if any(name in override.queues for override in self._overrides):
+                unsettled.append(name)
+                continue
             if likeness in settled:
                 continue
             plan = plan_queue(self._context, policies, name, QueueEntry(), queue, totals=self._totals)
@@ -152,6 +170,14 @@ class QueueComparison:
                 if not plan.change.values.keys().isdisjoint(warning.keys):
                     self._problems.append(self._sources[policy.id].problem(Severity.WARNING, warning))
 
+    def _report_overrides(self, plan: QueuePlan, existing: Collection[str]) -> None:
+        for override in plan.overlay.reaching(plan.name):
+            source = self._objects.sibling(OVERRIDE, override.name)
+            for problem in override_reports.problems_of(override.id, plan, {}, False, existing):
+                if source and problem.reason in STALLING and not isinstance(problem, Hold):
+                    finding = Finding("", f"{problem.reason}: {problem.message}")
+                    self._problems.append(source.problem(Severity.STALLS, finding))
+
     def _refusal(self, plan: QueuePlan, taken: Mapping[str, str]) -> str:
         """The operator learns this from the brokers' answer to its write."""
         context, queue = self._context, plan.found
@@ -176,6 +202,8 @@ class QueueComparison:
         if problem.reason in STALLING:
             finding = Finding("", f"{problem.reason}: {problem.message}")
             self._problems.append(self._sources[policy.id].problem(Severity.STALLS, finding))
+        elif problem.reason is Reason.SUSPENDED:
+            self._plan.notes.append(f"QueuePolicy {policy.id}: {problem.message}")
         else:
             self._plan.unknown.append(f"QueuePolicy {policy.id}: {problem.message}")
 
@@ -189,4 +217,5 @@ def _found(name: str, answer: Queue | OperationError) -> Found:
 
 def _holds(plans: Mapping[str, QueuePlan]) -> Iterator[tuple[str, Hold]]:
     for name, plan in plans.items():
-        yield from ((name, problem) for _, problem in plan.problems if isinstance(problem, Hold))
+        problems = (problem for _, problem in (*plan.problems, *plan.overlay.problems))
+        yield from ((name, problem) for problem in problems if isinstance(problem, Hold))

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from brokerconfig.plans.discards import predict_discards
+from brokerconfig.config.queue_overrides import queue_overrides
+from brokerconfig.plans.discards import predict_discards, with_unknown_token
 from brokerconfig.plans.model import Change, DiscardHold
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.resources.grants import matches
@@ -28,12 +29,20 @@ def queue_discards(
     context = QueueContext.of(cluster, after.specs.nodes)
     # An external cluster's own files are unknown, and a limit deletes nothing without a cleanup policy.
     builtin = context.rules.inherited(cluster.catalog.version, {}) if cluster.is_external else {}
-    variants = [{**builtin, **variant} for variant in passed_on(cluster, after.specs.resolve(ledger, now))]
+    desired = after.specs.resolve(ledger, now)
+    variants = [{**builtin, **variant} for variant in passed_on(cluster, desired)]
+    overridden = {
+        (queue, key)
+        for found in queue_overrides(desired, now)
+        for queue in found.queues
+        for key in found.values
+    }
     old, new = before.policy_set(context), after.policy_set(context)
     adopting: dict[str, frozenset[str]] = {}
+    resumed = {manifest.id for manifest in before.policies if manifest.spec.get("suspend")}
     for manifest in before.policies:
         state, was, becomes = running.of(manifest), old.get(manifest.id), new.get(manifest.id)
-        if state.values and was and becomes:
+        if was and becomes and (state.values or was.suspended):
             old.put(manifest.id, state.instead_of(was, becomes))
             adopting[manifest.id] = state.adopting
     globs = {pattern.subject for pattern in (*old.patterns, *new.patterns)}
@@ -45,4 +54,6 @@ def queue_discards(
                 reporter = f"brokercluster/{cluster.name}", cluster.manifest.discard_annotation
                 if policy := new.get(proposal.reporter):
                     reporter = f"queuepolicy/{policy.id.partition('/')[2]}", policy.discard_annotation
-                yield from (replace(loss, hold=DiscardHold.of([proposal], *reporter)) for loss in losses)
+                hold = DiscardHold.of([proposal], *reporter)
+                held = (replace(loss, hold=hold) for loss in losses if (name, loss.key) not in overridden)
+                yield from map(with_unknown_token, held) if proposal.reporter in resumed else held

@@ -125,6 +125,10 @@ class ResourceKind(ABC, Generic[M, C, P]):
     async def configure(self, cluster: Cluster, endpoints: Endpoints) -> object:
         """Returns the context: all that plans depend on, besides claims. None makes the controller wait."""
 
+    def edited(self, entries: Mapping[str, Any]) -> Collection[str]:
+        """The resources whose inputs, other than claims, have changed since the last call. They go first."""
+        return ()
+
     async def discover(self, outage: Problem | None) -> Iterable[str]:
         """What a sweep must check, besides the resources that a claim or the ledger names."""
         return ()
@@ -150,6 +154,11 @@ class ResourceKind(ABC, Generic[M, C, P]):
     @abstractmethod
     def events(self, plan: P, source: str, part: Any) -> Iterable[Event]:
         """The Events for a part of the change that the brokers have accepted."""
+
+    def subject(self, plan: P, source: str) -> tuple[Resource, Manifest] | None:
+        """The object that gets the Events of this source."""
+        manifest = self.manifest(plan.owner.id if source == OWNER and plan.owner else source)
+        return (self.api, manifest) if manifest else None
 
     async def finish(
         self, entries: Mapping[str, Any], outage: Problem | None, starts_sweep: bool, is_sweeping: bool

@@ -12,6 +12,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import Desired
 from brokerconfig.config.layers import Level
+from brokerconfig.config.queue_overrides import QueueOverride
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.other_operators import Reservations
 from brokerconfig.engines.targets import Target
@@ -73,6 +74,12 @@ class DeclaredQuotas:
 @dataclass(frozen=True, slots=True)
 class QuotaReport:
     checked: DeclaredQuotas
+    problems: Sequence[Problem]
+
+
+@dataclass(frozen=True, slots=True)
+class QueueOverrideReport:
+    checked: QueueOverride
     problems: Sequence[Problem]
 
 
@@ -168,6 +175,9 @@ class ClusterRegistry:
         self.broker_plans = Shared[BrokerPlanSummary](wake_kinds)
         self.declared_quotas = Shared[DeclaredQuotas](wake_kinds)
         self.quota_reports = Shared[QuotaReport](wake_brokers)
+        self.queue_overrides = Shared[Sequence[QueueOverride]](wake_kinds, lambda found: found or None)
+        self.queue_override_reports = Shared[Mapping[str, QueueOverrideReport]](wake_brokers)
+        """By name, once each of the override's queues has been planned."""
         self.queue_problems = Shared[Sequence[Problem]](wake_brokers)
         """The discards that deleted policies have left for the BrokerCluster to report."""
         self.user_problems = Shared[Sequence[Problem]](wake_brokers)
@@ -188,6 +198,7 @@ class ClusterRegistry:
             self.broker_plans,
             self.declared_quotas,
             self.quota_reports,
+            self.queue_overrides,
             *of_moves,
         ):
             shared.set(key, None)

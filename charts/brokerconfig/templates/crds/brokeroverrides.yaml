@@ -38,7 +38,7 @@ spec:
       priority: 1
     - name: Expires
       type: string
-      jsonPath: .spec.expiresAt
+      jsonPath: .status.expiresAt
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -54,7 +54,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: Keys for all or some of a cluster's brokers, on top of the cluster's own.
+        description: Keys for some of a cluster's brokers or queues, on top of those that they have.
         required:
         - spec
         properties:
@@ -121,8 +121,16 @@ spec:
                         type: string
                     type: object
                     description: A client of the brokers. The keys are then its quotas.
+                  queues:
+                    description: These queues, by name. The keys are then a queue's, and beat its QueuePolicies.
+                    items:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    maxItems: 256
+                    type: array
                 type: object
-                description: 'Who gets the keys: exactly one of `all`, `pools`, `brokers` and `client`.'
+                description: 'Who gets the keys: exactly one of `all`, `pools`, `brokers`, `client` and `queues`.'
               priority:
                 description: Among overrides with the same kind of target, the higher priority wins.
                 type: integer
@@ -130,6 +138,10 @@ spec:
                 format: date-time
                 type: string
                 description: When the keys fall back by themselves. For live keys only.
+              expiresAfter:
+                x-kubernetes-int-or-string: true
+                description: 'Instead of `expiresAt`: how long after this object''s creation they fall back, such
+                  as 30m or 2h.'
               config:
                 description: The keys, by the engine's own names. They beat the cluster's and the pool's.
                 type: object
@@ -225,6 +237,15 @@ spec:
                 items:
                   type: string
                 type: array
+              queues:
+                items:
+                  type: string
+                type: array
+                description: The queues that it targets.
+              expiresAt:
+                type: string
+                description: When its keys fall back, by `spec.expiresAt` or `spec.expiresAfter`.
+                format: date-time
             type: object
             description: What the operator has seen.
             default:

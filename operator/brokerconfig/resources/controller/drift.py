@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from brokerconfig.api import names
 from brokerconfig.api.cluster import Drift
+from brokerconfig.catalog.values import show
 from brokerconfig.state.ledger import Contest, ContestState, digest
 
 MOST_REPAIRS = 3
@@ -63,6 +64,11 @@ def contested(fact: str, alternative: str = "declare that value") -> str:
         f"{fact}, and is left so, since someone has undone {MOST_REPAIRS} repairs; "
         f"stop them and set {names.RETRY_ANNOTATION} to a new value, or {alternative}"
     )
+
+
+def undone(change: str, found: str) -> str:
+    """The message for a repair. It has the value that was found, so that somebody can declare that."""
+    return f"{change}, where someone had {'unset it' if found == show(None) else f'set {found}'}"
 
 
 def is_left(contests: Mapping[str, Contest] | None, key: str) -> bool:

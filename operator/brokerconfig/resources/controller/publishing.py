@@ -15,7 +15,6 @@ from brokerconfig.kube.reporting import Reporter, announce, transition_events
 from brokerconfig.kube.resources import Json
 from brokerconfig.resources.controller.sharing import each
 from brokerconfig.resources.kind import AnyKind, Progress, Result
-from brokerconfig.state.resource_ledger import OWNER
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +33,10 @@ class Publisher:
         return len(self._events)
 
     async def result(self, result: Result[Any]) -> bool:
-        owner, done = result.plan.owner, True
+        done = True
         for source, event in result.events:
-            if manifest := self._kind.manifest(owner.id if source == OWNER and owner else source):
-                self._announce(manifest, [event])
+            if subject := self._kind.subject(result.plan, source):
+                self._events.append(announce(*subject, event, self._clock()))
             else:
                 log.info("%s", event.message)
         for manifest, status in self._kind.statuses(result, self._clock()):

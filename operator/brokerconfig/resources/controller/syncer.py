@@ -122,6 +122,7 @@ class Syncer:
         if endpoints.cluster_id and not doubt:
             ledger.belong_to(endpoints.cluster_id)
         changes = await self.loader.catch_up(self.cluster, all_labels=starts_sweep)
+        changes.edited += kind.edited(ledger.entries)
         for name in list(self._final) if changes.patterns else (*changes.edited, *changes.routine):
             self._final.pop(name, None)
         scheduler.prioritize(changes.edited)

@@ -15,7 +15,7 @@ from brokerconfig.api.user import UserManifest
 from brokerconfig.catalog.values import show
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.engines.acls import GROUP
-from brokerconfig.engines.groups import GroupAdmin
+from brokerconfig.engines.groups import GroupAdmin, GroupConfig
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.observations import UnreachableError, UnsupportedError
 from brokerconfig.engines.queues import OperationError
@@ -24,7 +24,7 @@ from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import BROKER_USERS
 from brokerconfig.resources.claims import Claim
-from brokerconfig.resources.controller.drift import WHOLE, Action
+from brokerconfig.resources.controller.drift import WHOLE, Action, undone
 from brokerconfig.resources.controller.scheduler import SLOWEST_RETRY
 from brokerconfig.resources.controller.sharing import in_turns
 from brokerconfig.resources.departures import doubts
@@ -160,7 +160,9 @@ class GroupKind(ResourceKind[UserManifest, GroupUser, GroupPlan]):
                 f"{key} was {'unset' if value is None else f'set to {show(value)}'} on the group {plan.name}"
             )
             if plan.actions[key] is Action.REPAIR:
-                yield Event("DriftRepaired", f"{change}, where someone had changed it", warning=True)
+                assert isinstance(plan.found, GroupConfig)
+                found = "another value" if key in plan.found.unsettled else show(plan.found.own.get(key))
+                yield Event("DriftRepaired", undone(change, found), warning=True)
             else:
                 yield Event("LiveKeyApplied", change)
 

@@ -14,6 +14,7 @@ from brokerconfig.resources.queues import starts
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting
 from brokerconfig.resources.queues.merging import Merged, SettingsPlan, source_of
+from brokerconfig.resources.queues.overlay import Overlay
 from brokerconfig.resources.queues.policies import Policy
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.state.resource_ledger import OWNER
@@ -29,7 +30,9 @@ class QueueDiscardReview:
     unanswered: set[str] = field(default_factory=set)
     """The keys that are held only because the brokers have not counted their losses."""
     problems: list[tuple[str, Problem]] = field(default_factory=list)
-    """Each problem with the id of the policy that reports it, or with CLUSTER."""
+    """Each problem with the id of the policy or override that reports it, or with CLUSTER."""
+    keys: list[set[str]] = field(default_factory=list)
+    """Those of each problem."""
     question: Transition | None = None
     """The change whose losses the brokers must count before the plan is valid."""
 
@@ -40,6 +43,7 @@ class QueueState:
     own: Values
     inherited: Values
     entry: QueueEntry
+    overlay: Overlay = field(default_factory=Overlay)
 
 
 def review(
@@ -60,8 +64,10 @@ def review(
 
     # Judge each proposal on top of those that have passed: two harmless changes can do harm together.
     for proposal in proposed:
-        policy = policy_set.get(proposal.reporter)
-        annotation = policy.discard_annotation if policy else context.discard_annotation
+        resource, annotation = reporter_of(policy_set, proposal) or (
+            "the BrokerCluster",
+            context.discard_annotation,
+        )
         asked = Transition(before, keeping(result.held - proposal.keys, before, after))
         answer = next((found for about, found in answers if about == asked), None)
         if proposal.token in proposals.tokens_in(annotation):
@@ -73,16 +79,24 @@ def review(
             waits = f"waits until the brokers tell what it would delete from {queue.name}: {answer}"
             problem = Problem(Reason.APPLYING, f"{holds.describe(proposal.changes)} {waits}", frozenset())
         elif losses := proposals.needed(proposal, answer):
-            resource = f"queuepolicy/{policy.id.partition('/')[2]}" if policy else "the BrokerCluster"
             problem = holds.hold(proposal, losses, resource, annotation, frozenset())
         else:
             result.held -= proposal.keys
             continue
         result.problems.append((proposal.reporter, problem))
+        result.keys.append(proposal.keys)
 
     if result.held:
         result.settings = _holding(queue, merged, wanted, {key: causes[key] for key in result.held})
     return result
+
+
+def reporter_of(policy_set: PolicySet, proposal: Proposal) -> tuple[str, str] | None:
+    """The object to annotate, and the annotation that it has. None for the BrokerCluster."""
+    if policy := policy_set.get(proposal.reporter):
+        return f"queuepolicy/{policy.id.partition('/')[2]}", policy.discard_annotation
+    override = Overlay(policy_set.overrides).find(proposal.reporter)
+    return (f"brokeroverride/{override.name}", override.discard_annotation) if override else None
 
 
 def keys_that_discard(context: QueueContext, before: Values, after: Values) -> set[str]:
@@ -112,7 +126,13 @@ def proposals_for(
         reporter, cause, source = _origin(policy_set, queue, merged, key)
         old, new, unit = change.before.get(key), change.after.get(key), context.catalog.retention_unit(key)
         changes.append((reporter, KeyChange(key, old, new, cause, source, unit)))
-    return proposals.propose(changes, lambda id: covered_by_token(context, policy_set.get(id)))
+
+    def covered(id: str) -> Values:
+        if override := queue.overlay.find(id):
+            return {"": tuple(sorted(override.queues)), **starts.can_discard(context, override.values)}
+        return covered_by_token(context, policy_set.get(id))
+
+    return proposals.propose(changes, covered)
 
 
 def covered_by_token(context: QueueContext, policy: Policy | None) -> Values:
@@ -122,6 +142,8 @@ def covered_by_token(context: QueueContext, policy: Policy | None) -> Values:
 
 def _origin(policy_set: PolicySet, queue: QueueState, merged: Merged, key: str) -> tuple[str, Cause, str]:
     """The object that reports the change, the cause, and the policy that has ended, if any."""
+    if key in queue.overlay.keys:
+        return queue.overlay.origin(key, queue.name)
     policy, last = merged.sources.get(key), queue.entry.settings.get(key)
     if policy and last and last.seen and same(last.value, merged.values[key]):
         return policy.id, Cause.DRIFT, ""

@@ -4,11 +4,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import replace
 from datetime import datetime
 
+from brokerconfig.api.base import Manifest
 from brokerconfig.api.conditions import is_observed, stands_while_unreachable
 from brokerconfig.api.policy import DELETE_FINALIZER, PolicyManifest
 from brokerconfig.api.problems import Event, Problem
-from brokerconfig.api.status import Reason, Status
+from brokerconfig.api.status import WORKING, Reason, Status
 from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.queue_overrides import override_name
 from brokerconfig.discards import holds
 from brokerconfig.discards.proposals import CLUSTER, Answer
 from brokerconfig.engines.discards import Loss, Transition
@@ -18,7 +20,7 @@ from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError, QueueAdmin, QueueChange
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.resources import QUEUE_POLICIES
+from brokerconfig.kube.resources import BROKER_OVERRIDES, QUEUE_POLICIES, Resource
 from brokerconfig.resources.controller.problem_index import ProblemIndex
 from brokerconfig.resources.controller.scheduler import SLOWEST_RETRY
 from brokerconfig.resources.controller.sharing import in_turns
@@ -29,13 +31,15 @@ from brokerconfig.resources.queues.access import access_of
 from brokerconfig.resources.queues.context import QueueContext, declared_defaults
 from brokerconfig.resources.queues.ledger import QUEUES, QueueEntry
 from brokerconfig.resources.queues.moves import MovesInView
+from brokerconfig.resources.queues.override_reports import OverrideReports
 from brokerconfig.resources.queues.plan import Found, QueuePlan, plan_queue
 from brokerconfig.resources.queues.policies import Policy, read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.resources.queues.statuses import events_of, problems_of
 from brokerconfig.resources.queues.totals import Totals
-from brokerconfig.resources.registry import ClusterRegistry, Endpoints
+from brokerconfig.resources.registry import ClusterRegistry, Endpoints, QueueOverrideReport
 from brokerconfig.resources.reserved_queues import ReservedQueues
+from brokerconfig.state.resource_ledger import OWNER
 
 _WHILE_MOVING = 2.0
 
@@ -59,6 +63,10 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
     ) -> None:
         self.claims = PolicySet()
         self._policies = cache.policies
+        self._overrides = cache.overrides
+        self._override_reports = OverrideReports()
+        self._existing: Collection[str] = ()
+        """The names of all queues, if an override names one that is missing."""
         self._registry = registry
         self._key = key
         self._connect = connect
@@ -82,7 +90,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
 
     @property
     def is_needed(self) -> bool:
-        return self._policies.has_any_under(self._key)
+        return self._policies.has_any_under(self._key) or bool(self._registry.queue_overrides.get(self._key))
 
     def ids(self) -> Collection[str]:
         return self._policies.ids_under(self._key)
@@ -117,8 +125,12 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         elif endpoints.targets and context.rules.restart_keys:
             return None
         self._context, self._answers, self._has_read_reserved = context, {}, False
+        self.claims.overrides = self._registry.queue_overrides.get(self._key)
         self._admin.expect(context.nodes)
         return context
+
+    def edited(self, entries: Mapping[str, QueueEntry]) -> Collection[str]:
+        return sorted(self._override_reports.follow(self.claims.overrides or (), entries))
 
     async def discover(self, outage: Problem | None) -> Iterable[str]:
         matched: list[str] = []
@@ -132,7 +144,10 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         # After the names: the other operator's object is older than a queue that it has created.
         if not outage:
             await self._read_reserved()
-        return [*matched, *self._matched.names, *self._skipped.names]
+        overridden = (
+            queue for found in self.claims.overrides or () if found.values for queue in found.queues
+        )
+        return [*matched, *overridden, *self._matched.names, *self._skipped.names]
 
     async def read(self, names: Collection[str]) -> Mapping[str, Found]:
         legal = [name for name in names if not self._context.rules.check_name(name)]
@@ -146,6 +161,11 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             else moves.applied_to(name, answer)
             for name, answer in answers.items()
         }
+        targets = {
+            queue for override in self.claims.overrides or () if override.values for queue in override.queues
+        }
+        if targets.intersection(names) - found.keys():
+            self._existing = await self._admin.names()
         return self._marked(names, found)
 
     async def _read_reserved(self) -> None:
@@ -235,7 +255,13 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         return {name: _problem(name, error) for name, error in errors.items()}
 
     def events(self, plan: QueuePlan, source: str, part: QueueChange) -> Iterable[Event]:
-        return events_of(plan, source, part)
+        return events_of(self._context.catalog, plan, source, part)
+
+    def subject(self, plan: QueuePlan, source: str) -> tuple[Resource, Manifest] | None:
+        name = override_name(source)
+        if name and (manifest := self._overrides.get(self._key.namespace, name)):
+            return BROKER_OVERRIDES, manifest
+        return super().subject(plan, OWNER if name else source)
 
     async def finish(
         self, entries: Mapping[str, QueueEntry], outage: Problem | None, starts_sweep: bool, is_sweeping: bool
@@ -270,9 +296,14 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         patterns = plan.patterns if plan.found and not is_reserved else ()
         problems = {pattern.id: problems_of(pattern, plan, failures, suspended) for pattern in patterns}
         self._matched.record(plan.name, problems)
+        unsettled = self._override_reports.record(plan, failures, suspended, self._existing)
         if plan.moving and not suspended:
             return _WHILE_MOVING
-        return SLOWEST_RETRY if any(held.reason is Reason.APPLYING for _, held in plan.left_behind) else None
+        unsettled += (held for _, held in plan.left_behind)
+        awaits_overrides = plan.overlay.declared is None and plan.overlay.keys
+        return (
+            SLOWEST_RETRY if awaits_overrides or any(found.reason in WORKING for found in unsettled) else None
+        )
 
     def statuses(self, result: Result[QueuePlan], now: datetime) -> Iterator[tuple[PolicyManifest, Status]]:
         for policy in result.plan.claimants:
@@ -303,6 +334,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
     def publish(self, progress: Progress) -> None:
         self._registry.queue_problems.set(self._key, holds.merged(self._left_behind.of(CLUSTER)) or None)
         self._registry.replica_counts.set(self._key, dict(self._replica_counts) or None)
+        self._registry.queue_override_reports.set(self._key, self._override_reports.reports() or None)
         is_known = progress.is_current and self._context.rules.restart_keys
         self._registry.restart_keys.set(self._key, dict(self._restart_keys) if is_known else None)
 
@@ -312,6 +344,9 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         self._registry.restart_keys.set(self._key, {} if is_lasting else None)
         self._registry.queue_problems.set(self._key, None)
         self._registry.replica_counts.set(self._key, None)
+        blocked = self._registry.queue_overrides.get(self._key) or ()
+        reports = {found.name: QueueOverrideReport(found, [problem]) for found in blocked if problem}
+        self._registry.queue_override_reports.set(self._key, reports or None)
 
     def blocked(self, manifest: PolicyManifest, problem: Problem, now: datetime) -> tuple[Status, bool]:
         # Without the cluster no queue can be deleted, and the finalizer would block the namespace's deletion.

@@ -13,7 +13,7 @@ from brokerconfig.state.ledger import Contest, contests_from_json
 from brokerconfig.state.resource_ledger import CONTESTS, OWNER
 
 QUEUES = "queues"
-_CHARGE = "@charge"
+_CHARGE, _OVERRIDDEN = "@charge", "@overridden"
 """Stored like CONTESTS, so that an earlier release can read the entry."""
 
 
@@ -29,6 +29,17 @@ class TemporaryOverride(NamedTuple):
 
     value: Value
     before: Value | None
+
+
+class Overridden(NamedTuple):
+    """A key that a BrokerOverride sets."""
+
+    name: str
+    expiry: str
+    value: Value
+    before: Value | None
+    """What the queue had until the first override."""
+    seen: bool
 
 
 class Shape(NamedTuple):
@@ -63,6 +74,7 @@ class QueueEntry(NamedTuple):
     """The discarding keys that a restart may apply, because they were judged harmless or approved."""
     contests: Mapping[str, Contest] | None = None
     charge: Charge | None = None
+    overridden: Mapping[str, Overridden] | None = None
 
     @classmethod
     def from_json(cls, stored: Any) -> "QueueEntry":
@@ -70,6 +82,7 @@ class QueueEntry(NamedTuple):
         (cleared,) = rest or [None]
         contests = cleared.pop(CONTESTS, None) if cleared else None
         charge = cleared.pop(_CHARGE, None) if cleared else None
+        overridden = cleared.pop(_OVERRIDDEN, None) if cleared else None
         return cls(
             owner,
             {key: QueueSetting(*map(frozen, fields)) for key, fields in settings.items()},
@@ -78,11 +91,12 @@ class QueueEntry(NamedTuple):
             cleared or None,
             contests_from_json(contests) if contests else None,
             Charge(*charge) if charge else None,
+            overridden and {key: Overridden(*map(frozen, fields)) for key, fields in overridden.items()},
         )
 
     def to_json(self) -> object:
-        if self.contests or self.charge:
-            more = {CONTESTS: self.contests, _CHARGE: self.charge}
+        if self.contests or self.charge or self.overridden:
+            more = {CONTESTS: self.contests, _CHARGE: self.charge, _OVERRIDDEN: self.overridden}
             return (*self[:4], {**(self.cleared or {}), **{key: part for key, part in more.items() if part}})
         return self[:5] if self.cleared else self[:4]  # few queues have the last fields
 
@@ -96,6 +110,10 @@ class QueueEntry(NamedTuple):
             or any(not new.seen and new != stored.settings.get(key) for key, new in self.settings.items())
             or not self.settings.keys() <= stored.settings.keys()
             or (self.charge is not None and self.charge.exceeds(stored.charge))
+            or any(
+                _is_new(new, (stored.overridden or {}).get(key))
+                for key, new in (self.overridden or {}).items()
+            )
         )
 
     def keys_from(self, source: str) -> set[str]:
@@ -108,7 +126,7 @@ class QueueEntry(NamedTuple):
         # With no successor, remember the owner's keys, so that no pattern replaces them and discards data.
         unmanaged = self.keys_from(OWNER) if owner else ()
         kept = {key: setting for key, setting in self.settings.items() if key not in unmanaged}
-        return QueueEntry(owner, kept, None, self.temporary)
+        return QueueEntry(owner, kept, None, self.temporary, overridden=self.overridden)
 
     def overrides_in(self, own: Values) -> dict[str, TemporaryOverride]:
         """The temporary overrides that a queue with these keys runs."""
@@ -120,6 +138,10 @@ class QueueEntry(NamedTuple):
             return own
         originals = {key: override.before for key, override in self.overrides_in(own).items()}
         return {key: value for key, value in {**own, **originals}.items() if value is not None}
+
+
+def _is_new(record: Overridden, stored: Overridden | None) -> bool:
+    return stored is None or (not record.seen and record != stored)
 
 
 def frozen(item: Any) -> Any:

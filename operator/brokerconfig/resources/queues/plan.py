@@ -8,6 +8,7 @@ from brokerconfig.api.problems import Event, Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import Value, same, show
+from brokerconfig.config.queue_overrides import QueueOverride
 from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue, QueueChange
@@ -20,6 +21,7 @@ from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting, Shape, TemporaryOverride
 from brokerconfig.resources.queues.limiting import LimitCheck
 from brokerconfig.resources.queues.merging import Merged, merge, plan_settings, source_of
+from brokerconfig.resources.queues.overlay import Overlay
 from brokerconfig.resources.queues.policies import Policy, not_permitted
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.resources.queues.reserved import Reserved
@@ -39,8 +41,9 @@ class QueuePlan(ResourcePlan[Policy]):
     claimants: Sequence[Policy]
     patterns: Sequence[Policy]
     in_force: Sequence[Policy] = ()
-    repairs: list[str] = field(default_factory=list)
-    """The drift that the change undoes."""
+    overlay: Overlay = field(default_factory=Overlay)
+    repairs: dict[str, str] = field(default_factory=dict)
+    """The drift that the change undoes, each with the value that was found."""
     moving: bool = False
     replica_count: int | None = None
     """The number of replicas that the queue is ready to be moved to, or back to."""
@@ -58,17 +61,20 @@ class QueuePlan(ResourcePlan[Policy]):
 
     @property
     def is_final(self) -> bool:
-        is_open = self.left_behind or self.moving or self.awaiting
+        is_open = (
+            self.left_behind or self.moving or self.awaiting or self.overlay.keys or self.overlay.problems
+        )
         return isinstance(self.found, Queue) and bool(self.in_force) and not is_open
 
     def parts(self) -> dict[str, QueueChange]:
         values: dict[str, dict[str, Value | None]] = {}
         for key, value in self.change.values.items():
             setting = self.entry.settings.get(key)
-            values.setdefault(setting.source if setting else OWNER, {})[key] = value
+            source = self.overlay.source_of(key) or (setting.source if setting else OWNER)
+            values.setdefault(source, {})[key] = value
         of_owner = replace(self.change, values=values.pop(OWNER, {}))
-        of_patterns = {source: QueueChange(self.name, values=values[source]) for source in sorted(values)}
-        return {OWNER: of_owner, **of_patterns} if of_owner else of_patterns
+        others = {source: QueueChange(self.name, values=values[source]) for source in sorted(values)}
+        return {OWNER: of_owner, **others} if of_owner else others
 
 
 def plan_queue(
@@ -95,6 +101,7 @@ def plan_queue(
         change=QueueChange(name),
         claimants=claimants,
         patterns=patterns,
+        overlay=Overlay(policy_set.overrides, entry.overridden or {}),
     )
     if isinstance(found, Reserved):
         return _charged(_leave_to_other_operator(plan, found, entry), room, None)
@@ -109,7 +116,7 @@ def plan_queue(
         plan.problems += ((policy, found) for policy in waiting)
         if owner in waiting and owner and not owner.deleting:
             plan.at_start = starts.while_unread(context, name, owner, plan.entry)
-    elif owner and owner.deleting:
+    elif owner and owner.deleting and not owner.suspended:
         if owner.deletes and owner.access is Access.FULL:
             plan.change, plan.deletes, plan.in_force = QueueChange(name, delete=True), True, [owner]
     else:
@@ -129,7 +136,7 @@ def plan_queue(
         plan.problems += ((policy, unseen) for policy in plan.in_force)
     if owner and owner.deletes and owner in plan.in_force and not (owner.has_finalizer or context.suspended):
         plan.finalizers.append((owner, True))
-    return _charged(plan, room, found)
+    return _charged(plan, room, plan.overlay.beneath(found) if isinstance(found, Queue) else found)
 
 
 def _charged(plan: QueuePlan, room: LimitCheck | None, found: Found) -> QueuePlan:
@@ -154,7 +161,7 @@ def _leave_to_other_operator(plan: QueuePlan, conflict: Reserved, stored: QueueE
 
 def _take_counts(plan: QueuePlan, counter: RepairCounter) -> None:
     if counter or plan.entry.contests:
-        keys = {*plan.entry.settings, *((WHOLE, *Shape._fields) if plan.owner else ())}
+        keys = {*plan.entry.settings, *plan.overlay.winners, *((WHOLE, *Shape._fields) if plan.owner else ())}
         plan.entry = plan.entry._replace(contests=counter.contests(keys) or None)
 
 
@@ -196,7 +203,8 @@ def _plan_creation(
     room: LimitCheck | None,
 ) -> None:
     owner, existed = plan.owner, plan.entry.shape is not None
-    plan.entry = plan.entry._replace(temporary=None) if owner else QueueEntry()
+    plan.entry = plan.entry._replace(temporary=None, overridden=None) if owner else QueueEntry()
+    plan.overlay.recorded = {}
     if owner is None or owner.obstacle:
         return
     missing = context.difference(WHOLE, _declaration(owner), None, owner.retry_request)
@@ -222,7 +230,7 @@ def _plan_creation(
         plan.change = QueueChange(
             plan.name, create=True, partitions=owner.partitions, replicas=owner.replicas, values=merged.values
         )
-        plan.creates, plan.repairs = True, ["the queue"] if existed else []
+        plan.creates, plan.repairs = True, {WHOLE: "missing"} if existed else {}
         plan.at_start = starts.wanted(context, plan.name, merged.values, settings)
     if not plan.creates:
         counter.call_off(WHOLE)
@@ -241,20 +249,22 @@ def _plan_update(
     counter: RepairCounter,
     room: LimitCheck | None,
 ) -> None:
-    owner = plan.owner
+    owner, overlay = plan.owner, plan.overlay
+    beneath = overlay.beneath(queue)
     if owner and not owner.obstacle:
         counter.matches(WHOLE, _declaration(owner))
         if objection := _misfit(context, owner, queue):
             plan.problems.append((owner, Problem(Reason.INVALID_CONFIG, str(objection))))
             owner = replace(owner, faults=[objection])
-        elif refusals := tenants.check_update(context, owner, plan.patterns, queue, plan.entry):
+        elif refusals := tenants.check_update(context, owner, plan.patterns, beneath, plan.entry):
             plan.problems.append((owner, not_permitted(refusals)))
             owner = replace(owner, forbidden=refusals)
-        elif room and (problem := room.check_adoption(plan.patterns, queue, plan.entry)):
+        elif room and (problem := room.check_adoption(plan.patterns, beneath, plan.entry)):
             plan.problems.append((owner, problem))
             owner, plan.lacks_room = replace(owner, forbidden=[Finding("", problem.message)]), True
     asked = owner.replicas if owner and not owner.obstacle else None
-    merged = _merge(context, plan, owner, asked or min(queue.replicas, default=None))
+    fewest = asked or min(queue.replicas, default=None)
+    merged = _merge(context, plan, owner, fewest)
 
     if queue.unseen:
         unseen = Problem(Reason.BROKER_UNREACHABLE, queue.unseen)
@@ -263,7 +273,7 @@ def _plan_update(
     queue = replace(queue, own={**as_wanted, **queue.own}) if as_wanted else queue
 
     if room:
-        plan.problems += room.hold_keys(merged, queue, plan.entry)
+        plan.problems += room.hold_keys(merged, overlay.beneath(queue), plan.entry)
 
     reassignment = context.rules.reassignment
     if reassignment and plan.entry.temporary is None and (before := reassignment.before_move(queue.own)):
@@ -271,16 +281,23 @@ def _plan_update(
         unrecorded = {key: TemporaryOverride(queue.own[key], value) for key, value in before.items()}
         plan.entry = plan.entry._replace(temporary=unrecorded)
     own = plan.entry.without_temporary(queue.own)
-    state = discards.QueueState(plan.name, own, queue.inherited, plan.entry)
-    wanted = plan_settings(context, merged, plan.entry.settings, own, counter)
+    at_rest = queue if own is queue.own else replace(queue, own=own)
+    overlay.choose(context, plan.name, at_rest, merged, fewest)
+    state = discards.QueueState(plan.name, own, queue.inherited, plan.entry, overlay)
+    wanted = plan_settings(context, merged, plan.entry.settings, overlay.beneath(at_rest).own, counter)
+    wanted = overlay.lay_over(context, at_rest, wanted, counter)
     review = discards.review(context, policy_set, state, merged, wanted, answers)
     _take_review(plan, review)
     for key in review.held:
         counter.call_off(key)
     keys = review.settings
     for key, action in keys.drifted.items():
-        _drift(action, plan, merged.sources[key], key, show(own.get(key)), show(merged.values[key]))
-    plan.unmanaged = sorted(own.keys() - keys.settings.keys())
+        source = overlay.winners.get(key) or merged.sources[key]
+        unit = context.catalog.retention_unit(key)
+        _drift(action, plan, source, key, show(own.get(key), unit), show(source.values[key], unit))
+    if overlay.keys:
+        plan.entry = plan.entry._replace(overridden=overlay.records(at_rest, keys.target, review.held))
+    plan.unmanaged = sorted(own.keys() - keys.settings.keys() - overlay.keys)
     due = _plan_shape(context, plan, owner, queue, counter) if owner and owner in merged.in_force else Shape()
     if owner and due.replicas and queue.immovable:
         message = f"the replicas of {plan.name} cannot be changed to {due.replicas}: {queue.immovable}"
@@ -291,7 +308,7 @@ def _plan_update(
         owner
         and room
         and due.partitions
-        and (problem := room.check_partitions(due.partitions, queue, keys.target))
+        and (problem := room.check_partitions(due.partitions, beneath, keys.target))
     ):
         plan.problems.append((owner, problem))
         due = due._replace(partitions=None)
@@ -349,6 +366,12 @@ def _take_review(plan: QueuePlan, review: discards.QueueDiscardReview) -> None:
     reaching = {policy.id: policy for policy in (*plan.claimants, *plan.patterns)} if review.problems else {}
     plan.problems += ((reaching[id], problem) for id, problem in review.problems if id in reaching)
     plan.left_behind = [(id, problem) for id, problem in review.problems if id not in reaching]
+    # An override also tells why its keys have not fallen back, though the BrokerCluster has the token.
+    for (reporter, problem), keys in zip(review.problems, review.keys, strict=True):
+        for id in filter(None, set(map(plan.overlay.source_of, keys))):
+            plan.overlay.problems.append(
+                (id, problem if id == reporter else Problem(problem.reason, problem.message))
+            )
     plan.question = review.question
 
 
@@ -388,11 +411,19 @@ def _plan_shape(
     return Shape(*due)
 
 
-def _drift(action: Action, plan: QueuePlan, policy: Policy, what: str, running: str, wanted: str) -> None:
-    fact = f"{what} of {plan.name} is {running}, not {wanted}"
+def _drift(
+    action: Action, plan: QueuePlan, source: Policy | QueueOverride, what: str, running: str, wanted: str
+) -> None:
     if action is Action.REPAIR:
-        plan.repairs.append(what)
-    elif action is Action.LEAVE:
-        plan.problems.append((policy, Problem(Reason.CONTESTED, contested(fact))))
+        plan.repairs[what] = running
+        return
+    fact = f"{what} of {plan.name} is {running}, not {wanted}"
+    problem = (
+        Problem(Reason.CONTESTED, contested(fact))
+        if action is Action.LEAVE
+        else Problem(Reason.DRIFTED, fact)
+    )
+    if isinstance(source, Policy):
+        plan.problems.append((source, problem))
     else:
-        plan.problems.append((policy, Problem(Reason.DRIFTED, fact)))
+        plan.overlay.problems.append((source.id, problem))

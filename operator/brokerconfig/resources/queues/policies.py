@@ -33,6 +33,7 @@ class Policy(Claim):
     """The queue's name, or the pattern."""
     access: Access
     deletes: bool
+    suspended: bool = False
     priority: int = 0
     partitions: int | None = None
     replicas: int | None = None
@@ -90,7 +91,12 @@ class Policy(Claim):
             return Problem(Reason.NOT_PERMITTED, message)
         if self.forbidden or self.ungranted:
             return not_permitted([*self.ungranted, *self.forbidden])
-        return Problem(Reason.INVALID_CONFIG, "; ".join(map(str, self.faults))) if self.faults else None
+        if self.faults:
+            return Problem(Reason.INVALID_CONFIG, "; ".join(map(str, self.faults)))
+        if self.suspended:
+            waiting = "is not deleted" if self.deleting and self.deletes else "is left as it is"
+            return Problem(Reason.SUSPENDED, f"{self.subject} {waiting} until spec.suspend is removed")
+        return None
 
 
 def values_of(policies: Sequence[Policy]) -> Values:
@@ -125,6 +131,7 @@ def read_policy(
         has_finalizer=manifest.has_finalizer,
         was_owner=not misnamed and manifest.status.get("owner") == manifest.id,
         deletes=manifest.spec.get("deletionPolicy") == "Delete",
+        suspended=manifest.spec.get("suspend") is True,
         discard_annotation=manifest.discard_annotation,
         retry_request=manifest.retry_request,
         collision_key=context.rules.collision_key(manifest.subject),

@@ -1,7 +1,9 @@
 """One cluster's policies, indexed by the queues that they target."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+from brokerconfig.config.queue_overrides import QueueOverride
 from brokerconfig.resources.claims import Claims
 from brokerconfig.resources.grants import matches
 from brokerconfig.resources.queues.policies import Policy
@@ -17,6 +19,8 @@ class PolicySet(Claims[Policy]):
         """Each pattern after the text before its first wildcard, which rules out most queues at once."""
         self.limited: dict[str, Policy] = {}
         """The named policies to which limits apply, by id."""
+        self.overrides: Sequence[QueueOverride] | None = ()
+        """Those that target queues, the strongest first. None while they are not known."""
         for policy in policies:
             self.put(policy.id, policy)
 
@@ -56,10 +60,17 @@ class PolicySet(Claims[Policy]):
         """The patterns that may set this queue's keys. A tenant's pattern skips other namespaces' queues."""
         # An invalid policy owns nothing yet, but others must not change its queue.
         claims = [owner] if owner else [claim for claim in self.claimants(queue) if claim.is_granted]
-        return [
+        patterns = [
             pattern
             for pattern in self.patterns_for(queue)
             if not pattern.is_tenant or all(claim.namespace == pattern.namespace for claim in claims)
+        ]
+        if not (owner and owner.suspended):
+            return patterns
+        # The owner's `suspend` stops the patterns too, but a tenant cannot switch off the cluster's own.
+        return [
+            pattern if owner.is_tenant and not pattern.is_tenant else replace(pattern, suspended=True)
+            for pattern in patterns
         ]
 
     def lookalikes(self, policy: Policy) -> Sequence[Policy]:

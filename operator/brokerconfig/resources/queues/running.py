@@ -24,17 +24,22 @@ class Running:
     """False if the policy has not got its queue yet."""
 
     def instead_of(self, before: Policy, after: Policy) -> Policy:
-        """`before`, with the running value of each key and count that the edit changes."""
+        """`before`, with the running value of each key and count that the edit changes or resumes."""
         edited = {
             key: value
             for key, value in self.values.items()
-            if not same(before.values.get(key), after.values.get(key))
+            if before.suspended or not same(before.values.get(key), after.values.get(key))
         }
+
+        def count(declared: int | None, edited: int | None, running: int | None) -> int | None:
+            return running if running and (declared != edited or before.suspended) else declared
+
         return replace(
             before,
             values={key: value for key, value in {**before.values, **edited}.items() if value is not None},
-            partitions=_count(before.partitions, after.partitions, self.partitions),
-            replicas=_count(before.replicas, after.replicas, self.replicas),
+            partitions=count(before.partitions, after.partitions, self.partitions),
+            replicas=count(before.replicas, after.replicas, self.replicas),
+            suspended=False,
         )
 
 
@@ -57,7 +62,3 @@ def of(manifest: PolicyManifest) -> Running:
         return running
     partitions, replicas = status.get("partitions"), status.get("replicas")
     return replace(running, partitions=partitions, replicas=replicas, has_queue=bool(partitions))
-
-
-def _count(declared: int | None, edited: int | None, running: int | None) -> int | None:
-    return running if running and declared != edited else declared

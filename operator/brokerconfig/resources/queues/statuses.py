@@ -7,10 +7,13 @@ from brokerconfig.api.conditions import conditions
 from brokerconfig.api.policy import PendingKey, PolicyManifest, PolicyStatus
 from brokerconfig.api.problems import Event, Problem
 from brokerconfig.api.status import Reason
+from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import same, show
+from brokerconfig.config.queue_overrides import override_name
 from brokerconfig.discards.holds import Hold, discard_status
 from brokerconfig.discards.proposals import Cause
 from brokerconfig.engines.queues import Queue, QueueChange
+from brokerconfig.resources.controller.drift import undone
 from brokerconfig.resources.queues.merging import source_of
 from brokerconfig.resources.queues.plan import QueuePlan
 from brokerconfig.resources.queues.policies import Policy
@@ -29,7 +32,7 @@ def named_status(
     queue = found if isinstance(found, Queue) and policy.is_granted and not plan.lacks_room else None
     earlier = manifest.status if isinstance(found, Problem) else {}
     doubt = f", but {queue.unconfirmed}" if queue and queue.unconfirmed else ""
-    applied = f"the brokers report {plan.name} as declared{doubt}"
+    applied = f"the brokers report {plan.name} as declared{doubt}{_overridden(plan) if queue else ''}"
     restart_pending = f"{some_of(plan.awaiting)} of {plan.name}" if queue and plan.awaiting else ""
     return PolicyStatus(
         observed_generation=manifest.generation,
@@ -75,9 +78,16 @@ def blocked_status(manifest: PolicyManifest, problem: Problem, now: datetime) ->
     )
 
 
+def _overridden(plan: QueuePlan) -> str:
+    keys: dict[str, list[str]] = {}
+    for key, record in sorted((plan.entry.overridden or {}).items()):
+        keys.setdefault(record.name + (f" until {record.expiry}" if record.expiry else ""), []).append(key)
+    return "".join(f", but for {some_of(own)}, by BrokerOverride {name}" for name, own in keys.items())
+
+
 def _pending_keys(policy: Policy, plan: QueuePlan, queue: Queue) -> Iterator[PendingKey]:
     own, settings = plan.entry.without_temporary(queue.own), plan.entry.settings
-    for key in sorted({*policy.values, *(plan.entry.keys_from(OWNER) & own.keys())}):
+    for key in sorted({*policy.values, *(plan.entry.keys_from(OWNER) & own.keys())} - plan.overlay.keys):
         if not same(own.get(key, queue.implicit.get(key)), policy.values.get(key)):
             adopting = key in settings and not settings[key].seen
             yield PendingKey(key=key, running=own.get(key), adopting=adopting or None)
@@ -117,21 +127,23 @@ def problems_of(
     # A pattern must not wait for a queue to be created or moved, or for the keys that a move needs.
     if policy.is_pattern and (plan.moving or not plan.change.values):
         parts.pop(OWNER, None)
-    waiting = [part for other, part in parts.items() if other not in failures]
+    waiting = [part for other, part in parts.items() if other not in failures and not override_name(other)]
     if source in parts and source in failures:
         problems.append(failures[source])
     elif waiting and suspended:
-        problems.append(Problem(Reason.SUSPENDED, f"the cluster's spec.suspend holds back {_of(waiting[0])}"))
+        problems.append(
+            Problem(Reason.SUSPENDED, f"the cluster's spec.suspend holds back {describe(waiting[0])}")
+        )
     elif plan.moving and not policy.is_pattern and isinstance(plan.found, Queue):
         problems.append(Problem(Reason.APPLYING, _progress(policy, plan.found)))
     elif waiting and waiting[0].spread and isinstance(plan.found, Queue):
         problems.append(Problem(Reason.APPLYING, f"{plan.name} {plan.found.patchy}"))
     elif waiting:
-        problems.append(Problem(Reason.APPLYING, f"the brokers do not show {_of(waiting[0])} yet"))
+        problems.append(Problem(Reason.APPLYING, f"the brokers do not show {describe(waiting[0])} yet"))
     return problems
 
 
-def events_of(plan: QueuePlan, source: str, change: QueueChange) -> Iterator[Event]:
+def events_of(catalog: Catalog, plan: QueuePlan, source: str, change: QueueChange) -> Iterator[Event]:
     """The Events for the part of `plan` that the brokers have accepted from this source."""
     if change.delete:
         yield Event("QueueDeleted", f"the queue {plan.name} was deleted")
@@ -141,22 +153,26 @@ def events_of(plan: QueuePlan, source: str, change: QueueChange) -> Iterator[Eve
         yield Event("QueueCreated", f"the queue {plan.name} was created")
     else:
         steps = {
-            key: f"{key} was unset" if value is None else f"{key} was set to {show(value)}"
+            key: f"{key} was unset"
+            if value is None
+            else f"{key} was set to {show(value, catalog.retention_unit(key))}"
             for key, value in change.values.items()
         }
         if change.partitions:
             steps["partitions"] = f"partitions were raised to {change.partitions}"
         if change.replicas:
             steps["replicas"] = f"a move to {counted(change.replicas, 'replica')} was started"
-        if repaired := [text for what, text in steps.items() if what in plan.repairs]:
-            message = f"on {plan.name}, {', '.join(repaired)}, where someone had changed it"
-            yield Event("DriftRepaired", message, warning=True)
+        if repaired := [
+            undone(text, plan.repairs[what]) for what, text in steps.items() if what in plan.repairs
+        ]:
+            yield Event("DriftRepaired", f"on {plan.name}, {'; '.join(repaired)}", warning=True)
         # A pattern may change thousands of queues, so it reports them together in its status.
-        if source == OWNER and (rest := [text for what, text in steps.items() if what not in plan.repairs]):
+        rest = [text for what, text in steps.items() if what not in plan.repairs]
+        if rest and (source == OWNER or override_name(source)):
             yield Event("QueueChanged", f"on {plan.name}, {', '.join(rest)}")
 
 
-def _of(change: QueueChange) -> str:
+def describe(change: QueueChange) -> str:
     if change.create or change.delete:
         return f"the {'creation' if change.create else 'deletion'} of {change.queue}"
     counts = [name for name in ("partitions", "replicas") if getattr(change, name)]

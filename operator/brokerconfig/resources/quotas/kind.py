@@ -22,7 +22,7 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, KubeError
 from brokerconfig.kube.resources import BROKER_CLUSTERS
 from brokerconfig.resources.claims import Claim, Claims
-from brokerconfig.resources.controller.drift import Action
+from brokerconfig.resources.controller.drift import Action, undone
 from brokerconfig.resources.controller.problem_index import ProblemIndex
 from brokerconfig.resources.controller.scheduler import SLOWEST_RETRY
 from brokerconfig.resources.kind import Progress, ResourceKind, Result
@@ -34,6 +34,7 @@ from brokerconfig.resources.quotas.plan import (
     leave_to_other_operator,
     plan_quotas,
     problems_of,
+    running_quota,
 )
 from brokerconfig.resources.registry import ClusterRegistry, DeclaredQuotas, Endpoints, QuotaReport
 from brokerconfig.state.resource_ledger import OWNER
@@ -127,7 +128,7 @@ class QuotaKind(ResourceKind[Manifest, Claim, QuotaPlan]):
         for key, value in part.items():
             change = f"{key} was {'unset' if value is None else f'set to {show(value)}'} on {plan.name}"
             if plan.actions[key] is Action.REPAIR:
-                yield Event("DriftRepaired", f"{change}, where someone had changed it", warning=True)
+                yield Event("DriftRepaired", undone(change, running_quota(plan, key)), warning=True)
             else:
                 yield Event("LiveKeyApplied", f"{change}, with no restart")
 

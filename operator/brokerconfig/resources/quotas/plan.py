@@ -112,10 +112,15 @@ def problems_of(
     if drifted := slots([key for key, action in plan.actions.items() if action is Action.REPORT]):
         yield Problem(Reason.DRIFTED, f"someone changed {_named(drifted)}", drifted)
     for key in (key for key, action in plan.actions.items() if action is Action.LEAVE):
-        value = running.get(key)
-        shown = show(int(value) if value is not None and value.is_integer() else value)
-        fact = f"{key} of {plan.name} is {shown}, not {show(wanted[key])}"
+        fact = f"{key} of {plan.name} is {running_quota(plan, key)}, not {show(wanted[key])}"
         yield Problem(Reason.CONTESTED, contested(fact), slots([key]))
+
+
+def running_quota(plan: QuotaPlan, key: str) -> str:
+    value = plan.found.get(key) if isinstance(plan.found, Mapping) else None
+    if value is not None and math.isnan(value):
+        return "another value"
+    return show(int(value) if value is not None and value.is_integer() else value)
 
 
 def quota_problems(declared: DeclaredQuotas | None, report: QuotaReport | None) -> list[Problem]:

@@ -35,7 +35,8 @@ class Comparison:
         now: datetime,
     ) -> None:
         self.changes: dict[Item, Value | None] = {}
-        self.repairs: list[Item] = []
+        self.repairs: dict[Item, str] = {}
+        """Each with what had become of it."""
         self.problems: list[Problem] = []
         self._account = account
         self._drift = drift
@@ -70,7 +71,7 @@ class Comparison:
             self._made[item] = self._entry.made[item]
         if running is PARTIAL and not self._is_protected:
             self.changes[item] = True
-            self.repairs.append(item)
+            self.repairs[item] = _fate(item, running)
 
     def _remove(self, item: Item, running: object) -> None:
         if running is None and not self._is_unsure:
@@ -100,7 +101,7 @@ class Comparison:
         )
         if action.writes:
             self.changes[item] = value
-            self.repairs += [item] if was_applied else []
+            self.repairs |= {item: _fate(item, running)} if was_applied else {}
         elif action is Action.LEAVE:
             self.problems.append(
                 Problem(Reason.CONTESTED, contested(f"{item} is not as declared", "change the spec"))
@@ -109,3 +110,12 @@ class Comparison:
             self.problems.append(
                 Problem(Reason.DRIFTED, f"someone {'removed' if running is None else 'changed'} {item}")
             )
+
+
+def _fate(item: Item, running: object) -> str:
+    """Only a quota's value may be shown."""
+    if running is PARTIAL:
+        return "some brokers lacked"
+    if running is None:
+        return "someone had removed"
+    return f"someone had set to {running:.15g}" if isinstance(running, float) else "someone had changed"

@@ -56,7 +56,7 @@ class UserPlan(ResourcePlan[User]):
     claimants: Sequence[User] = ()
     holders: Collection[str] = ()
     logins: Logins | None = None
-    repairs: list[Item] = field(default_factory=list)
+    repairs: dict[Item, str] = field(default_factory=dict)
     """Those items of the change that undo somebody else's."""
     unmanaged: Sequence[str] = ()
     lock_outs: dict[str, LockOutStatus] = field(default_factory=dict)

@@ -91,9 +91,8 @@ def events_of(plan: UserPlan, change: UserChange) -> Iterator[Event]:
     """The Events for a change that was carried out. None quotes a password."""
     logins = plan.logins
     if plan.repairs:
-        yield Event(
-            "DriftRepaired", f"put back {some_of(plan.repairs)}, which had changed or gone", warning=True
-        )
+        repaired = (f"{item} (which {fate})" for item, fate in plan.repairs.items())
+        yield Event("DriftRepaired", f"put back {some_of(repaired)}", warning=True)
     if logins and logins.is_new and not logins.previous:
         yield Event("UserCreated", f"the login {logins.credential.username} is in the Secret")
         return

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ from brokerconfig.engines.kafka.admin.describing import (
     LOGGER_RESOURCE,
     ConfigSource,
     describe_entries,
+    read_levels,
 )
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, explain
@@ -175,4 +177,21 @@ async def _await_arrival(peer: KafkaPeer, source: ConfigSource, written: _Writte
 async def set_level(peer: KafkaPeer, config_change: ConfigChange) -> list[Refusal]:
     level = {config_change.key.removeprefix(LOGGER_PREFIX): str(config_change.value)}
     objection = await send(peer.connection, LOGGER_RESOURCE, str(peer.node.id), level)
-    return [Refusal(config_change, objection)] if objection else []
+    return (
+        [Refusal(config_change, objection + await _loggers_near(peer, config_change.key))]
+        if objection
+        else []
+    )
+
+
+async def _loggers_near(peer: KafkaPeer, key: str) -> str:
+    """Empty if the node has that logger, and so refused for another reason."""
+    known = await read_levels(peer, None)
+    if key in known:
+        return ""
+    name, loggers = key.removeprefix(LOGGER_PREFIX), [found.removeprefix(LOGGER_PREFIX) for found in known]
+    # Classes have moved from package to package, so a logger with the same last part comes first.
+    namesakes = (found for found in sorted(loggers) if found.rpartition(".")[2] == name.rpartition(".")[2])
+    close = [*namesakes, *difflib.get_close_matches(name, sorted(loggers))]
+    close = close or difflib.get_close_matches(name, sorted(loggers), cutoff=0)
+    return f" The nearest loggers are {', '.join(list(dict.fromkeys(close))[:3])}"

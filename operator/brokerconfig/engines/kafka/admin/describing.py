@@ -125,9 +125,9 @@ def report_of(cluster_id: str, entries: Sequence[Reply], catalog: Catalog) -> Re
     )
 
 
-async def read_levels(peer: KafkaPeer, keys: list[str]) -> dict[str, str]:
-    """Log levels, which each node keeps in memory and changes by itself."""
-    names = [key.removeprefix(LOGGER_PREFIX) for key in keys]
+async def read_levels(peer: KafkaPeer, keys: list[str] | None) -> dict[str, str]:
+    """Log levels, which each node keeps in memory and changes by itself. With no `keys`, all of them."""
+    names = None if keys is None else [key.removeprefix(LOGGER_PREFIX) for key in keys]
     reply = await peer.connection.call(
         DescribeConfigsRequest,
         resources=[(LOGGER_RESOURCE, str(peer.node.id), names)],
