@@ -17,6 +17,7 @@ from brokerconfig.cli.options import (
     Kubeconfig,
     Namespace,
     Output,
+    engine_named,
     give_up,
     object_reference,
 )
@@ -29,13 +30,17 @@ if TYPE_CHECKING:
 
 def explain(
     name: Annotated[
-        str | None, Argument(metavar="[NAME]", help="The BrokerCluster, or brokeruser/NAME for its ACLs.")
+        str | None,
+        Argument(
+            metavar="[NAME]",
+            help="The BrokerCluster, or brokeruser/NAME for its ACLs; none with --engine KEY.",
+        ),
     ] = None,
     key: Annotated[
         str | None, Argument(metavar="[KEY]", help="A key of a broker, a queue or a quota, in any spelling.")
     ] = None,
     queue: Annotated[
-        str | None, Option("--queue", metavar="QUEUE", help="Show who may read or write this queue.")
+        str | None, Option("--queue", metavar="QUEUE", help="Show what this queue runs, and who may use it.")
     ] = None,
     user: Annotated[
         str | None, Option(metavar="USERNAME", help="Show the ACLs of this name on the brokers.")
@@ -44,14 +49,17 @@ def explain(
     command_config: CommandConfig = None,
     engine: Annotated[
         str,
-        Option(metavar="NAME", help="Where no BrokerCluster can be read: the kind of broker, if not Kafka."),
+        Option(metavar="NAME", help="With no BrokerCluster to read: the kind of broker."),
+    ] = "",
+    version: Annotated[
+        str, Option("--version", metavar="VERSION", help="With --engine KEY: its version, if not the newest.")
     ] = "",
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
     output: Output = "text",
 ) -> None:
-    """Show a key's meaning, layers and values; a user's ACLs; or who may read or write a queue."""
+    """Show a key's meaning, layers and values; what a queue runs, and who may use it; or a user's ACLs."""
     from brokerconfig.cli import explain_access
 
     asked, place = (
@@ -59,27 +67,65 @@ def explain(
         (kubeconfig, context, namespace),
     )
     user = user and user.removeprefix("User:")
-    if bootstrap is not None or command_config is not None:
+    is_by_address = bootstrap is not None or command_config is not None
+    # No key has a slash, so this is neither brokeruser/NAME nor bc/NAME.
+    if engine and name and "/" not in name and not (asked or is_by_address):
+        _look_up(engine, version, name, output)
+        return
+    if version:
+        give_up(
+            "--version goes with --engine and a KEY alone, as in `explain --engine kafka --version 4.3 KEY`"
+        )
+    if is_by_address:
         if name or len(asked) != 1:
             give_up("--bootstrap takes --queue or --user, and no NAME or KEY")
         explain_access.of_brokers(engine, bootstrap, command_config, queue, user, output)
         return
-    kind, name = object_reference(
-        name or give_up("name a BrokerCluster or brokeruser/NAME, or use --bootstrap")
-    )
+    if not name:
+        give_up("name a BrokerCluster or brokeruser/NAME; or give --engine and a KEY; or use --bootstrap")
+    if "/" not in name and not asked:
+        give_up(
+            printing.printable(
+                f"if {name} is a BrokerCluster, add a KEY, --queue or --user; if it is a key, put the "
+                "BrokerCluster before it, or add --engine"
+            )
+        )
+    kind, name = object_reference(name)
     if kind == "BrokerUser" and not asked:
         explain_access.of_broker_user(name, engine, place, output)
-    elif kind != "BrokerCluster" or len(asked) != 1:
-        give_up("give a BrokerCluster with one of KEY, --queue and --user; or brokeruser/NAME alone")
+    elif kind != "BrokerCluster" or not asked or (user is not None and len(asked) > 1):
+        give_up("give a BrokerCluster with KEY, --queue, both of these, or --user; or brokeruser/NAME alone")
     elif engine:
         give_up("the BrokerCluster has its engine; leave out --engine")
     elif key is None:
         explain_access.of_cluster(name, queue, user, place, output)
     else:
-        _explain_key(name, key, place, output)
+        _explain_key(name, key, queue, place, output)
 
 
-def _explain_key(name: str, key: str, place: "Place", output: Format) -> None:
+def _look_up(engine_name: str, version: str, key: str, output: Format) -> None:
+    from brokerconfig.preview import explaining
+
+    engine = engine_named(engine_name)
+    if version and version not in engine.versions:
+        give_up(
+            f"--version: {engine.name} has no catalog {version!r}; use one of {', '.join(engine.versions)}"
+        )
+    version = version or engine.versions[-1]
+    try:
+        found = explaining.look_up(engine, version, key)
+    except explaining.NoSuchKeyError as error:
+        give_up(printing.printable(str(error)))
+    if output == "json":
+        first, *others = map(_as_json, found)
+        printing.show_json({"engine": engine.name, "version": version, **first, "also": others})
+    else:
+        lines = [line for each in found for line in ([], *_meaning(each, f" in {engine.name} {version}"))]
+        printing.show(lines[1:])
+
+
+def _explain_key(name: str, key: str, queue: str | None, place: "Place", output: Format) -> None:
+    from brokerconfig.cli import explain_queue
     from brokerconfig.cli.connection import with_cluster
     from brokerconfig.cli.gathering import gather_one
     from brokerconfig.cli.problems import as_notes
@@ -92,13 +138,19 @@ def _explain_key(name: str, key: str, place: "Place", output: Format) -> None:
         found = explaining.explain(objects, facts.ledger, key, datetime.now(UTC))
     except explaining.NoSuchKeyError as error:
         give_up(printing.printable(str(error)))
+    of_queue = None
+    if queue is not None:
+        found, of_queue = explain_queue.of_key(objects, facts.ledger, queue, found)
+    notes = [*facts.gaps, *(of_queue.notes if of_queue else ())]
     if output == "json":
         first, *others = map(_as_json, found)
         cluster = {"cluster": name, "namespace": objects.identity.namespace}
-        printing.show_json({**cluster, **first, "also": others, "notes": facts.gaps})
+        runs = explain_queue.as_json(of_queue) if of_queue else {}
+        printing.show_json({**cluster, **first, **runs, "also": others, "notes": notes})
     else:
         lines = [line for explanation in found for line in ([], *_as_text(explanation))]
-        printing.show([*lines[1:], *as_notes(facts.gaps)])
+        lines += [[], *explain_queue.as_text(of_queue)] if of_queue else []
+        printing.show([*lines[1:], *as_notes(notes)])
 
 
 def _as_json(found: "Explanation") -> dict[str, object]:
@@ -111,6 +163,7 @@ def _as_json(found: "Explanation") -> dict[str, object]:
         "type": key.type.value if key else None,
         "unit": key.unit.value if key and key.unit else None,
         "default": key.default if key else None,
+        "inherits": found.inherits or (key.inherits if key else None),
         "synonyms": [synonym.name for synonym in key.synonyms] if key else [],
         "layers": [
             {
@@ -132,13 +185,11 @@ def _as_json(found: "Explanation") -> dict[str, object]:
     }
 
 
-def _as_text(found: "Explanation") -> Iterator[Line]:
-    from brokerconfig.catalog.values import show
-    from brokerconfig.cli.keys import MODES, type_of
-    from brokerconfig.wording import some_of
+def _meaning(found: "Explanation", where: str = "") -> Iterator[Line]:
+    from brokerconfig.cli.keys import MODES, shown, type_of
 
     key = found.key
-    yield [(found.name, "bold"), f", a key of a {found.subject}"]
+    yield [(found.name, "bold"), f", a key of a {found.subject}{where}"]
     if key is None:
         yield ["  It is in no catalog, and passes by spec.allowUnknownKeys as a restart key."]
     else:
@@ -146,10 +197,24 @@ def _as_text(found: "Explanation") -> Iterator[Line]:
             yield [f"  {key.meaning}"]
         yield [f"  Mode: {key.mode.value}. {MODES[key.mode]}"]
         yield [f"  Type: {type_of(key)}"]
+        default = "" if key.default is None or key.sensitive else shown(key, key.default)
+        if source := found.inherits or key.inherits:
+            whose = "the brokers' " if found.inherits else "that of "
+            yield [f"  Default: {whose}{source}", f", by default {default}" if default else ""]
+        elif default:
+            yield [f"  Default: {default}"]
         if key.synonyms:
             yield [f"  Also written: {', '.join(synonym.name for synonym in key.synonyms)}"]
         if key.caution:
             yield [f"  It {key.caution}."]
+
+
+def _as_text(found: "Explanation") -> Iterator[Line]:
+    from brokerconfig.cli.keys import shown
+    from brokerconfig.wording import some_of
+
+    show = partial(shown, found.key)
+    yield from _meaning(found)
     layers: list[Line] = [
         [
             layer.resource,

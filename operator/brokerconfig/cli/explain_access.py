@@ -5,19 +5,20 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
-from brokerconfig.api.cluster import ClusterSpec
-from brokerconfig.api.parsing import parse_spec
+from brokerconfig.api.base import Manifest
 from brokerconfig.api.user import UserManifest
-from brokerconfig.cli import printing
+from brokerconfig.cli import explain_queue, printing
 from brokerconfig.cli.options import FAILS, Format, engine_named, give_up
 from brokerconfig.cli.printing import Line, printable
 from brokerconfig.cli.problems import as_notes
+from brokerconfig.config.clusters import Cluster, read_cluster
 from brokerconfig.engines.acls import EVERYONE, TOPIC
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.users import UserRules
 from brokerconfig.plans.model import AclRow
 from brokerconfig.preview.asking import RunningCluster
 from brokerconfig.preview.explaining_access import Access, Right, declared_access, running_access
+from brokerconfig.preview.explaining_queues import DeclaredQueue, RunningQueue, ask_brokers
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.preview.users import declared_users
 from brokerconfig.resources.users.users import SECOND_LOGIN
@@ -39,9 +40,17 @@ def of_cluster(name: str, queue: str | None, username: str | None, place: Place,
     from brokerconfig.cli.connection import with_cluster
     from brokerconfig.cli.gathering import gather_one
 
-    objects, facts = with_cluster(*place, lambda connection: gather_one(name, connection, with_ledger=False))
-    # Both logins of a rotation have the rights of their BrokerUser.
-    _show(_declared(objects, facts.gaps), queue, username and username.removesuffix(SECOND_LOGIN), output)
+    objects, facts = with_cluster(*place, lambda connection: gather_one(name, connection, queue is not None))
+    if queue is None:
+        assert username is not None
+        # Both logins of a rotation have the rights of their BrokerUser.
+        _show_user(_declared(objects, facts.gaps), username.removesuffix(SECOND_LOGIN), output)
+        return
+    access = _declared(objects, []) if _readable(objects).engine.users else None
+    _check_name(access and access.rules, queue)
+    running = DeclaredQueue(objects, facts.ledger, queue, datetime.now(UTC)).whole()
+    running.notes += facts.gaps
+    _show_queue(running, access, output)
 
 
 def of_brokers(
@@ -57,53 +66,67 @@ def of_brokers(
     engine = engine_named(engine_name)
     rules = _rules_of(engine)
 
-    async def work(running: RunningCluster) -> Access:
-        spec = parse_spec(ClusterSpec, await running.least_spec("cluster"))
-        return await running_access(running, spec, rules, username)
+    if queue is not None:
+        _check_name(rules, queue)
 
-    _show(with_brokers(engine, client_of(engine, bootstrap, command_config), work), queue, username, output)
+    async def work(running: RunningCluster) -> tuple[Access, RunningQueue | None]:
+        cluster = read_cluster(Manifest("default", "cluster", await running.least_spec("cluster")))
+        access = await running_access(running, cluster.spec, rules, username)
+        return access, await ask_brokers(running, cluster, queue) if queue else None
+
+    access, found = with_brokers(engine, client_of(engine, bootstrap, command_config), work)
+    if found:
+        _show_queue(found, access, output)
+    else:
+        _show_user(access, username or "", output)
+
+
+def _check_name(rules: UserRules | None, queue: str) -> None:
+    explain_queue.check_name(queue)
+    if rules and (objection := rules.check_name(TOPIC, queue, False)):
+        give_up(printable(f"--queue: {objection}"))
 
 
 def _rules_of(engine: Engine) -> UserRules:
     return engine.users or give_up(f"{engine.name} has no API for users or ACLs, so there are none to show")
 
 
+def _readable(objects: ClusterObjects) -> Cluster:
+    name = objects.identity.name
+    message = f"the spec of {name} cannot be read by this release; see `brokerconfig status {name}`"
+    return objects.cluster or give_up(message, FAILS)
+
+
 def _declared(objects: ClusterObjects, gaps: list[str]) -> Access:
-    if objects.cluster is None:
-        name = objects.identity.name
-        give_up(f"the spec of {name} cannot be read by this release; see `brokerconfig status {name}`", FAILS)
-    _rules_of(objects.cluster.engine)
+    cluster = _readable(objects)
+    _rules_of(cluster.engine)
     now = datetime.now(UTC)
     access = declared_access(declared_users(objects, Ledger(), now), now)
     access.notes += gaps
-    if objects.cluster.is_external and not access.is_open_by_default:
+    if cluster.is_external and not access.is_open_by_default:
         access.notes.append("an external cluster is taken to deny by default, as its brokers were not asked")
     return access
 
 
-def _show(access: Access, queue: str | None, username: str | None, output: Format) -> None:
-    if username is not None:
-        _show_user(access, username, output)
-        return
-    assert queue is not None
-    if "*" in queue or not queue:
-        give_up("--queue takes the name of one queue, with no *")
-    if objection := access.rules.check_name(TOPIC, queue, False):
-        give_up(printable(f"--queue: {objection}"))
+def _show_queue(running: RunningQueue, access: Access | None, output: Format) -> None:
+    """`access` is None for an engine with no ACLs."""
+    queue, notes = running.name, [*running.notes, *(access.notes if access else ())]
     if output == "text":
-        printing.show([*_queue_text(access, queue), *as_notes(access.notes)])
+        rights = _queue_text(access, queue) if access else ()
+        printing.show([*explain_queue.as_text(running), *rights, *as_notes(notes)])
         return
     users = [
         {"username": user.username, "read": user.reads, "write": user.writes}
         | {"acls": list(map(_as_json, user.rights)), "remark": user.remark or None}
-        for user in access.users_of(queue)
+        for user in (access.users_of(queue) if access else ())
     ]
-    verdict = access.verdict_on(queue) or None
-    printing.show_json({"queue": queue, "openToAll": verdict, "users": users, "notes": access.notes})
+    verdict = access.verdict_on(queue) if access else ""
+    rest = {"openToAll": verdict or None, "users": users, "notes": notes}
+    printing.show_json({**explain_queue.as_json(running), **rest})
 
 
 def _queue_text(access: Access, queue: str) -> Iterator[Line]:
-    yield [(queue, "bold"), ", a queue"]
+    yield from ([], ["Who may use it:"])
     if verdict := access.verdict_on(queue):
         yield ["  ", (verdict, "bold yellow")]
     rows: list[Line] = []
@@ -117,7 +140,6 @@ def _queue_text(access: Access, queue: str) -> Iterator[Line]:
             lead = ["", "", ""]
     if rows:
         yield from (
-            [],
             *printing.table(("USER", "READ", "WRITE", "ACL", "MADE BY", "REMARK"), rows, "  "),
             [],
         )

@@ -273,5 +273,9 @@ class QueueRules(Protocol):
     def inherited(self, version: str, broker_values: Values) -> Values:
         """`Queue.inherited` on brokers with this configuration, and what the rules above need."""
 
+    def broker_key(self, version: str, key: str) -> str:
+        """The broker's key whose value a queue takes while this one is not set on it, if there is one."""
+        return ""
+
     def discards(self, before: Values, after: Values) -> list[Finding]:
         """How the change loses data. `before` and `after` both include the inherited values."""

@@ -1,6 +1,6 @@
 """One key of one cluster: every layer that sets it, the winner, and what each broker runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from difflib import get_close_matches
@@ -17,7 +17,8 @@ from brokerconfig.config.layers import Layer, Level
 from brokerconfig.config.merging import Wanted
 from brokerconfig.config.placeholders import expand
 from brokerconfig.engines.clients import QuotaEntity
-from brokerconfig.engines.queues import Portable, Translation
+from brokerconfig.engines.interface import Engine
+from brokerconfig.engines.queues import Portable, QueueRules, Translation
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.context import QueueContext
@@ -25,8 +26,9 @@ from brokerconfig.resources.queues.policies import read_policy
 from brokerconfig.state.ledger import Ledger
 
 HIDDEN = "(hidden)"
-_ENGINE_DEFAULT, _OUR_DEFAULT = "the engine's default", "brokerconfig's default"
+ENGINE_DEFAULT, _OUR_DEFAULT = "the engine's default", "brokerconfig's default"
 _ITS_OWN = "the broker itself"
+_STOPPED = {"Drifted": "drifted", "Held": "held", "Rejected": "rejected", "RolledBack": "rolled back"}
 _CLIENTS = (QuotaEntity((("user", None),)), QuotaEntity((("ip", None),)))
 
 # A QueuePolicy's own fields, each with a value by which the engine tells what it makes of the field.
@@ -80,6 +82,8 @@ class Explanation:
     layers: list[ValueSource] = field(default_factory=list)
     """The strongest first."""
     brokers: list[Run] = field(default_factory=list)
+    inherits: str = ""
+    """For a queue's key: the broker's key whose value holds while it is not set."""
 
 
 def explain(objects: ClusterObjects, ledger: Ledger | None, asked: str, now: datetime) -> list[Explanation]:
@@ -88,22 +92,51 @@ def explain(objects: ClusterObjects, ledger: Ledger | None, asked: str, now: dat
     desired = objects.specs.resolve(ledger or Ledger(), now)
     context, found = QueueContext.of(cluster, objects.specs.nodes), []
     declared = [*cluster.layers, *(outcome.written.layer for outcome in desired.overrides.values())]
-    key = _head(cluster.catalog, asked)
-    if key or any(asked in layer.values for layer in declared if layer.level is not Level.CLIENT):
-        found.append(_Broker(cluster, desired, ledger, key.name if key else asked, now).explanation())
-    if key := _head(context.catalog, asked) or (None if found else _of_field(context, asked)):
-        found.append(Explanation(key.name, key, "queue", list(_policies(objects, context, key.name))))
-    quotas = [cluster.engine.quota_catalog(client) for client in _CLIENTS]
-    if key := next(filter(None, (catalog.find(asked) for catalog in quotas)), None):
-        found.append(Explanation(asked, key, "quota", list(_quotas(desired, asked, now))))
-    if not found:
-        catalogs = cluster.catalog, context.catalog, *quotas
-        close = (suggestions.closest(catalog, asked[:255]) for catalog in catalogs)
-        meant = next(iter(get_close_matches(asked[:255], _FIELDS, 1, 0.85)), None)
-        meant = meant or next(filter(None, close), None)
-        fix = cluster.catalog.advice(asked) or (f"did you mean {meant}?" if meant else "check the name")
-        raise NoSuchKeyError(f"{asked} is not a key of {cluster.catalog.title}; {fix}")
+    is_declared = any(asked in layer.values for layer in declared if layer.level.is_of_brokers)
+    for each in look_up(cluster.engine, cluster.catalog.version, asked, is_declared):
+        if each.subject == "broker":
+            each = of_brokers(cluster, desired, ledger, each.name, now)
+        elif each.subject == "queue":
+            overrides = list(_by_scope(desired, Level.QUEUE, each.name, now))
+            overridden = {queue for layer in overrides for queue in layer.wins_on}
+            each.layers = [*overrides, *_policies(objects, context, each.name, overridden)]
+        else:
+            each.layers = list(_by_scope(desired, Level.CLIENT, each.name, now))
+        found.append(each)
     return found
+
+
+def look_up(engine: Engine, version: str, asked: str, is_declared: bool = False) -> list[Explanation]:
+    """What the catalogs alone say. `is_declared` is for a broker's key that passes by allowUnknownKeys."""
+    brokers, queues, found = engine.catalog(version), engine.queues.catalog(version), []
+    if (key := _head(brokers, asked)) or is_declared:
+        found.append(Explanation(key.name if key else asked, key, "broker"))
+    if key := _head(queues, asked) or (None if found else _of_field(engine.queues, queues, asked)):
+        found.append(
+            Explanation(key.name, key, "queue", inherits=engine.queues.broker_key(version, key.name))
+        )
+    quotas = [engine.quota_catalog(client) for client in _CLIENTS]
+    if key := next(filter(None, (catalog.find(asked) for catalog in quotas)), None):
+        found.append(Explanation(asked, key, "quota"))
+    if not found:
+        close = filter(None, (suggestions.closest(each, asked[:255]) for each in (brokers, queues, *quotas)))
+        meant = get_close_matches(asked[:255], _FIELDS, 1, 0.85) or get_close_matches(
+            asked[:255], close, 1, 0
+        )
+        fix = brokers.advice(asked) or (f"did you mean {meant[0]}?" if meant else "check the name")
+        raise NoSuchKeyError(f"{asked} is not a key of {brokers.title}; {fix}")
+    return found
+
+
+def of_brokers(
+    cluster: Cluster, desired: Desired, ledger: Ledger | None, name: str, now: datetime
+) -> Explanation:
+    key = _head(cluster.catalog, name)
+    return _Broker(cluster, desired, ledger, key.name if key else name, now).explanation()
+
+
+def is_out_of_force(remark: str) -> bool:
+    return remark.startswith(("expired", "left out"))
 
 
 def _head(catalog: Catalog, name: str) -> Key | None:
@@ -111,14 +144,14 @@ def _head(catalog: Catalog, name: str) -> Key | None:
     return catalog.find(key.head) if key and key.head else key
 
 
-def _of_field(context: QueueContext, asked: str) -> Key | None:
+def _of_field(rules: QueueRules, catalog: Catalog, asked: str) -> Key | None:
     name = asked.removeprefix("spec.")
     if name not in _FIELDS:
         return None
-    for translation in context.rules.translate(_FIELDS[name]):
+    for translation in rules.translate(_FIELDS[name]):
         if isinstance(translation, Translation):
-            return _head(context.catalog, translation.key)
-        raise NoSuchKeyError(f"a QueuePolicy of this cluster cannot have {name}: {translation.message}")
+            return _head(catalog, translation.key)
+        raise NoSuchKeyError(f"a QueuePolicy for this engine cannot have {name}: {translation.message}")
     return Key(name, Type.INTEGER, mode=Mode.LIVE, meaning=_COUNTS[name])
 
 
@@ -144,8 +177,8 @@ class _Broker:
 
     def _layers(self, runs: list[Run]) -> Iterator[ValueSource]:
         name, brokers = self._name, self._desired.brokers
-        for layer, remark in _strongest_first(self._cluster.layers, self._desired, self._now):
-            if name in layer.values and layer.level is not Level.CLIENT:
+        for layer, remark in strongest_first(self._cluster.layers, self._desired, self._now):
+            if name in layer.values and layer.level.is_of_brokers:
                 wins = (pod for pod, wanted in brokers.items() if _is_same(wanted.sources.get(name), layer))
                 value = f"secretKeyRef {layer.secrets[name]}" if name in layer.secrets else layer.values[name]
                 yield ValueSource(
@@ -154,7 +187,7 @@ class _Broker:
                     layer.paths[name],
                     ", ".join(sorted(layer.scope)) or "all brokers",
                     layer.priority if layer.override else None,
-                    () if remark.startswith(("expired", "left out")) else tuple(wins),
+                    () if is_out_of_force(remark) else tuple(wins),
                     remark,
                 )
         ours: dict[Value, list[Wanted]] = {}
@@ -168,14 +201,14 @@ class _Broker:
             if undeclared := tuple(run.broker for run in runs if run.source == _ITS_OWN):
                 yield ValueSource(_ITS_OWN, None, wins_on=undeclared, remark="as whoever runs it has set it")
         elif self._key and self._mode is not Mode.DERIVED:
-            wins = (run.broker for run in runs if run.source == _ENGINE_DEFAULT)
+            wins = (run.broker for run in runs if run.source == ENGINE_DEFAULT)
             remark = f"that of {self._key.inherits}" if self._key.inherits else ""
             builtin = None if self._key.inherits else self._key.default
-            yield ValueSource(_ENGINE_DEFAULT, builtin, wins_on=tuple(wins), remark=remark)
+            yield ValueSource(ENGINE_DEFAULT, builtin, wins_on=tuple(wins), remark=remark)
 
     def _resource(self, layer: Layer | None) -> str:
         if layer is None:
-            return "its pool" if self._mode is Mode.DERIVED else _ENGINE_DEFAULT
+            return "its pool" if self._mode is Mode.DERIVED else ENGINE_DEFAULT
         if layer.level is Level.DEFAULT:
             return _OUR_DEFAULT
         return f"BrokerOverride/{layer.override}" if layer.override else f"BrokerCluster/{self._cluster.name}"
@@ -205,7 +238,7 @@ class _Broker:
             state = "not declared"
         elif name in status.get("pendingKeys", ()):
             state = "not applied yet" if self._mode is Mode.LIVE else "awaits a restart"
-            state = "drifted" if status["state"] == "Drifted" else state
+            state = _STOPPED.get(status["state"], state)
         elif running != value and self._is_unapplied(wanted):
             known, state = known and running is not None, "not applied"
         elif is_observed(self._cluster.manifest):
@@ -246,7 +279,7 @@ class _Broker:
             return False, None, "awaits a restart"
         if pending:
             drifted = status["state"] == "Drifted" or (entry and entry.applied.get(name, ()) == value)
-            return False, None, "drifted" if drifted else "not applied yet"
+            return False, None, "drifted" if drifted else _STOPPED.get(status["state"], "not applied yet")
         if entry and name in entry.applied:
             return True, entry.applied[name], "applied" if entry.applied[name] == value else "not applied yet"
         if not is_observed(self._cluster.manifest):
@@ -276,7 +309,7 @@ def _override_layers(desired: Desired, now: datetime) -> Iterator[tuple[Layer, s
             yield override.layer, "" if override is outcome.written else "its last valid spec"
 
 
-def _strongest_first(others: Sequence[Layer], desired: Desired, now: datetime) -> list[tuple[Layer, str]]:
+def strongest_first(others: Sequence[Layer], desired: Desired, now: datetime) -> list[tuple[Layer, str]]:
     """These layers and the overrides', each with its remark."""
     of_overrides = list(_override_layers(desired, now))
     remarks = {id(layer): remark for layer, remark in of_overrides}
@@ -284,20 +317,23 @@ def _strongest_first(others: Sequence[Layer], desired: Desired, now: datetime) -
     return [(layer, remarks.get(id(layer), "")) for layer in reversed(layers)]
 
 
-def _quotas(desired: Desired, name: str, now: datetime) -> Iterator[ValueSource]:
+def _by_scope(desired: Desired, level: Level, name: str, now: datetime) -> Iterator[ValueSource]:
+    """The overrides of clients or of queues."""
     taken: set[str] = set()
-    for layer, remark in _strongest_first((), desired, now):
-        if layer.level is Level.CLIENT and name in layer.values:
-            (client,) = layer.scope
-            wins = () if client in taken or remark.startswith(("expired", "left out")) else (client,)
+    for layer, remark in strongest_first((), desired, now):
+        if layer.level is level and name in layer.values:
+            wins = () if is_out_of_force(remark) else tuple(sorted(layer.scope - taken))
             taken.update(wins)
-            resource = f"BrokerOverride/{layer.override}"
+            resource, scope = f"BrokerOverride/{layer.override}", ", ".join(sorted(layer.scope))
+            scope = f"queue {scope}" if level is Level.QUEUE else scope
             yield ValueSource(
-                resource, layer.values[name], layer.paths[name], client, layer.priority, wins, remark
+                resource, layer.values[name], layer.paths[name], scope, layer.priority, wins, remark
             )
 
 
-def _policies(objects: ClusterObjects, context: QueueContext, name: str) -> Iterator[ValueSource]:
+def _policies(
+    objects: ClusterObjects, context: QueueContext, name: str, overridden: Set[str]
+) -> Iterator[ValueSource]:
     read = [(manifest, read_policy(manifest, context, Access.FULL)) for manifest in objects.policies]
     read.sort(key=lambda pair: (pair[1].is_pattern, -pair[1].priority, pair[0].name))
     for manifest, policy in read:
@@ -307,6 +343,6 @@ def _policies(objects: ClusterObjects, context: QueueContext, name: str) -> Iter
                 value,
                 scope=f"queues matching {policy.subject}" if policy.is_pattern else f"queue {policy.subject}",
                 priority=policy.priority if policy.is_pattern else None,
-                wins_on=(policy.subject,) if manifest.owns_queue else (),
+                wins_on=(policy.subject,) if manifest.owns_queue and policy.subject not in overridden else (),
                 remark=manifest.condition("Ready").get("reason", "not seen yet"),
             )

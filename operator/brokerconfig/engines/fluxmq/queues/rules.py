@@ -178,6 +178,9 @@ class FluxQueueRules(QueueRules):
     def most_replicas(self, nodes: Sequence[Node]) -> int:
         return len(nodes)
 
+    def broker_key(self, version: str, key: str) -> str:
+        return rules.DURABILITY if key == DURABILITY else ""
+
     def inherited(self, version: str, broker_values: Values) -> Values:
         catalog = broker_catalog(version)
         return {

@@ -77,7 +77,7 @@ def _names(version: str, kind: _Kind) -> frozenset[str]:
 
 
 @cache
-def _broker_keys_of_topic_keys(version: str) -> dict[str, str]:
+def broker_keys_of_topic_keys(version: str) -> dict[str, str]:
     return {name: entry["broker"] for name, entry in _entries(version, "topic").items() if "broker" in entry}
 
 
@@ -118,7 +118,7 @@ def _group_advice(version: str, name: str) -> str | None:
 
 
 def _topic_key_advice(version: str, name: str) -> str | None:
-    if meant := _broker_keys_of_topic_keys(version).get(name):
+    if meant := broker_keys_of_topic_keys(version).get(name):
         return f"it is a topic's key; did you mean {meant}?"
     return "it is a topic's key, so set it in a QueuePolicy" if name in _names(version, "topic") else None
 
@@ -127,7 +127,7 @@ def _broker_key_advice(version: str, name: str) -> str | None:
     key = broker_catalog(version).find(name)
     if key is None:
         return None
-    for topic_name, broker_name in _broker_keys_of_topic_keys(version).items():
+    for topic_name, broker_name in broker_keys_of_topic_keys(version).items():
         if broker_name == (key.head or name):
             return f"it is a broker's key; did you mean {topic_name}?"
     return "it is a broker's key, so set it in the BrokerCluster"

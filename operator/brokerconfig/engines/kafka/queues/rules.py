@@ -108,6 +108,9 @@ class KafkaTopicRules(QueueRules):
     def most_replicas(self, nodes: Sequence[Node]) -> int:
         return sum(BROKER in node.roles for node in nodes)
 
+    def broker_key(self, version: str, key: str) -> str:
+        return catalogs.broker_keys_of_topic_keys(version).get(key, "")
+
     def inherited(self, version: str, broker_values: Values) -> Values:
         catalog = catalogs.broker_catalog(version)
         found = {key: catalog.effective(source, broker_values) for key, source in INHERITED_FROM.items()}
