@@ -21,7 +21,6 @@ from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.ledger import frozen
-from brokerconfig.resources.queues.merging import merge
 from brokerconfig.state.ledger import Ledger
 
 _OTHERS = "someone else"
@@ -68,8 +67,8 @@ class DeclaredQueue:
         claimants = policy_set.claimants(name)
         owner = choose_owner(claimants, next((each.id for each in claimants if each.was_owner), ""))
         self._owner = self._manifests[owner.id] if owner else None
-        self._policies = [*filter(None, [owner]), *policy_set.patterns_on(name, owner)]
-        self._merged = merge(self._context, name, self._policies, {}, owner.replicas if owner else None)
+        patterns = (pattern for pattern in policy_set.patterns_on(name, owner) if pattern.is_granted)
+        self._policies = [*filter(None, [owner]), *patterns]
         self._declared = policy_set.names
         self._status = self._owner.status if self._owner and is_observed(self._owner) else {}
         self._layers = [
@@ -132,16 +131,23 @@ class DeclaredQueue:
                 (inherited.running, inherited.known) if held[name] is None else (held[name], True)
             )
             return replace(value, running=running, known=known, state=_reason(setter or self._owner))
-        if setter and setter is self._owner and pending:
+        if setter and setter is self._owner and self._is_read():
             return replace(value, running=value.wanted, known=True, state="applied")
         if setter:
             return replace(value, state=_reason(setter))
         if is_others:
             return replace(value, source=_OTHERS, wanted=None, running=None, known=False, state="left alone")
-        if not (self._owner and (is_applied(self._owner) or pending)) or name in self._merged.frozen:
+        if not self._is_read():
             state = _reason(self._owner) if self._owner else "unless set on the queue"
             return replace(value, running=None, known=False, wanted=inherited.running, state=state)
         return value
+
+    def _is_read(self) -> bool:
+        """Whether the owner's status comes from a reading of the queue, and so lists all that differs."""
+        if self._owner is None:
+            return False
+        is_resting = _reason(self._owner) == Reason.SUSPENDED and not self._owner.is_true("Reconciling")
+        return bool(is_applied(self._owner) or _pending(self._owner) or (is_resting and self._status.get("partitions")))
 
     def _setter(self, winner: ValueSource | None) -> Manifest | None:
         kind, _, id = (winner.resource if winner else "").partition("/")
@@ -168,10 +174,11 @@ class DeclaredQueue:
                 yield ValueSource(resource, layer.values[name], *place, (self._name,) * wins, remark)
 
     def _of_policies(self, name: str) -> Iterator[ValueSource]:
-        is_overridden = any(layer.wins_on for layer in self._of_overrides(name))
+        """A policy that is invalid or suspended still wins: its keys stay as they are."""
+        is_taken = any(layer.wins_on for layer in self._of_overrides(name))
         for policy in self._policies:
             if name in policy.values:
-                wins = self._merged.sources.get(name) is policy and not is_overridden
+                wins, is_taken = not is_taken, True
                 yield ValueSource(
                     f"QueuePolicy/{policy.id}",
                     policy.values[name],

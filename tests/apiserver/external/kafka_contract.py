@@ -30,7 +30,9 @@ class KafkaContract:
         attached.override(f"{attached.name}-q", {"client": {"user": "pay"}}, {"producer_byte_rate": "1Mi"})
         attached.until("Applied", f"brokeroverride/{attached.name}")
         attached.until("Applied", f"brokeroverride/{attached.name}-q")
-        assert condition(attached.until("Applied"), "Limited")["status"] == "False"
+        status = attached.until("Applied")
+        assert condition(status, "Limited")["status"] == "False"
+        assert (status["quorum"]["leader"], status["underMinIsr"]["count"]) == (str(FIRST), 0)
         for id in cluster.ports:
             running = cluster.broker_keys(id, layer=None)
             assert (running["compression.type"], running["num.io.threads"]) == ("zstd", "20")

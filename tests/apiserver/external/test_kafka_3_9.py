@@ -45,6 +45,10 @@ def test_a_broker_that_joins_gets_its_keys_and_topics_go_through_the_controller(
     attached.edit(config=None)
     wait_for("the keys and the throttle to go", lambda: stored(cluster) == [{}, {}])
 
+    cluster.set(topic, "min.insync.replicas", "2")
+    cluster.stop(0)
+    short = attached.until("UnderMinIsr")["underMinIsr"]
+    assert short == {"count": 2, "partitions": [f"{topic}-0", f"{topic}-1"]}
+
     attached.kubectl("delete", f"queuepolicy/{topic}")
     cluster.delete(topic)
-    cluster.stop(0)

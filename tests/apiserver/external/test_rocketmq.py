@@ -78,6 +78,8 @@ def test_only_what_is_declared_is_written(attached, site):
     before = site.a.writes(), site.b.writes()
     site.attach(attached)
     assert states(attached.until("Applied")) == {"broker-a-0": "Applied", "broker-b-0": "Applied"}
+    shown = [(broker["group"], broker["master"]) for broker in attached.get()["status"]["brokers"]]
+    assert shown == [("broker-a", True), ("broker-b", True)]
     attached.policy("as-it-is", match="their*", config={"perm": "RW"})
     attached.until("Applied", "queuepolicy/as-it-is")
     assert (site.a.writes(), site.b.writes()) == before

@@ -161,7 +161,7 @@ def test_an_acl_is_read_back_from_a_status(acl):
     ("words", "message"),
     [
         (["explain"], "name a BrokerCluster or brokeruser/NAME"),
-        (["explain", "orders"], "one of KEY, --queue and --user"),
+        (["explain", "orders"], "add a KEY, --queue or --user"),
         (["explain", "bu/billing", "retention.ms"], "brokeruser/NAME alone"),
         (["explain", "orders", "--bootstrap=127.0.0.1:1", "--queue=a"], "no NAME or KEY"),
         (["explain", "--bootstrap=127.0.0.1:1", "--queue=a", "--engine=fluxmq"], "has no API for users"),
