@@ -4,7 +4,7 @@ import base64
 import json
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -44,7 +44,7 @@ class Shop:
     def kubectl(self, *words, input=None):
         return self.api_server.kubectl(f"--namespace={NAMESPACE}", *words, input=input).stdout
 
-    def report(self, reason="Applied", states=("Applied",) * 3, holding=(), generation=1):
+    def report(self, reason="Applied", states=("Applied",) * 3, holding=(), generation=1, **more):
         brokers = [
             {"name": pod, "state": state, "pendingKeys": [] if state == "Applied" else ["num.partitions"]}
             for pod, state in zip(PODS, states, strict=True)
@@ -54,6 +54,7 @@ class Shop:
             "revision": "abc123",
             "conditions": conditions_for(reason, holding, generation),
             "brokers": brokers,
+            **more,
         }
         self.kubectl(
             "patch", "bc/orders", "--subresource=status", "--type=merge", "-p", json.dumps({"status": status})
@@ -344,3 +345,39 @@ def test_a_watch_follows_a_roll_broker_by_broker(shop):
         "orders-1  Applied",
         "Applied: because Applied",
     ]
+
+
+@pytest.mark.parametrize(("age", "is_running"), [(5, True), (600, False), (None, False)])
+def test_a_status_whose_operator_has_stopped_is_called_out_of_date(shop, contexts, age, is_running):
+    shop.kubectl("delete", "leases", "--all")
+    if age:
+        renewed = f"{datetime.now(UTC) - timedelta(seconds=age):%Y-%m-%dT%H:%M:%S.%fZ}"
+        spec = {"leaseDurationSeconds": 15, "renewTime": renewed}
+        lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "blue"}}
+        shop.kubectl("create", "--filename=-", input=stream({**lease, "spec": spec}))
+    shop.report(shard="blue", lease=f"{NAMESPACE}/blue")
+    try:
+        shown, (header, row) = (call("status", *name, *shop.flags).stdout.splitlines() for name in (["orders"], []))
+        hidden = call("status", "orders", "--context=viewer", env=contexts).stdout
+    finally:
+        shop.report(shard=None, lease=None)
+
+    assert shown[1].startswith("Applied" if is_running else "Out of date: the operator is down")
+    assert "Shard: blue; by its label it falls to the main Deployment, which has not taken it over" in shown
+    assert (header.split()[3], row.split()[4], "Unknown" in row) == ("SHARD", "blue", not is_running)
+    assert f"RBAC hides the Lease {NAMESPACE}/blue" in hidden
+
+
+def test_the_fleet_lists_an_object_whose_cluster_does_not_exist(shop):
+    shop.kubectl("create", "--filename=-", input=stream(policy("lost", clusterRef={"name": "ordres"})))
+    try:
+        fleet = call_json("status", "-A", *shop.flags)[1]
+        shown = call("status", *shop.flags).stdout.splitlines()
+    finally:
+        shop.kubectl("delete", "queuepolicy/lost")
+
+    assert (NAMESPACE, "orders") in [(each["namespace"], each["cluster"]) for each in fleet["clusters"]]
+    assert shown[-2].startswith("WITHOUT A CLUSTER")
+    assert shown[-1].startswith(f"QueuePolicy/lost in {NAMESPACE}")
+    assert "give its NAME" in call("status", "-A", "--watch", *shop.flags).stderr
+    assert "no BrokerCluster ordres in any namespace" in call("status", "ordres", "-A", *shop.flags).stderr

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from brokerconfig.api.base import Manifest
@@ -10,7 +12,7 @@ from brokerconfig.cli.siblings import siblings_of, summarized
 from brokerconfig.kube.errors import KubeError, NotFound
 from brokerconfig.kube.resources import BROKER_USERS, STATEFUL_SETS
 from brokerconfig.manifests.objects import Object
-from tests.unit.cli.calling import cluster, stateful_set
+from tests.unit.cli.calling import cluster, override, stateful_set
 
 ALONE = summarized([], []) | {"pods": []}
 UNKNOWN = {"shard": None, "labelledShard": None, "lease": None, "running": None, "lastSeen": None}
@@ -91,3 +93,55 @@ def test_a_cancelled_move_shows_no_time_left():
     )
 
     assert moves_report.progress(moves) == "Drain: no partition is moving"
+
+
+def shown(status, *siblings, **spec):
+    body = cluster(metadata={"namespace": "shop", "generation": 1}, **spec)
+    body["status"] = {"observedGeneration": 1, **status}
+    state = status_report.state_of(body, summarized(siblings, []) | {"pods": []}, UNKNOWN)
+    return [" ".join(plain(line).split()) for line in status_report.as_text(state)]
+
+
+def test_controllers_are_not_counted_as_brokers_and_a_lost_quorum_shows():
+    nodes = [
+        {"name": "orders-0", "state": "Applied", "id": 0, "roles": ["broker"], "rack": "a"},
+        {"name": "quorum-0", "state": "Unreachable", "id": 100, "roles": ["controller"]},
+    ]
+    short = {"count": 30, "partitions": [f"pay-{index}" for index in range(20)]}
+    lines = shown({"revision": "abc", "appliedBrokers": "1/2", "brokers": nodes, "underMinIsr": short})
+
+    assert lines[0].endswith("1/2 nodes (1 broker and 1 controller) applied, revision abc")
+    assert lines[3:] == [
+        "Active controller: none is known",
+        "Partitions under min ISR: 30 (pay-0, pay-1, pay-2, pay-3, pay-4, ...)",
+        "",
+        "NODE ID ROLES RACK STATE",
+        "orders-0 0 broker a Applied",
+        "quorum-0 100 controller Unreachable",
+    ]
+
+
+def test_suspension_comes_before_any_other_reason():
+    assert shown({}, suspend=True)[1].startswith("Suspended: spec.suspend is set")
+
+
+def test_overrides_show_their_time_left_the_shortest_first():
+    def in_force(name, target, seconds=None):
+        body = override(name, {"num": {"io.threads": 9}}, target)
+        body["metadata"] |= {"namespace": "shop", "generation": 1}
+        ready = {"type": "Ready", "status": "True", "reason": "Applied", "message": ""}
+        ends = seconds and f"{datetime.now(UTC) + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%SZ}"
+        return body | {"status": {"observedGeneration": 1, "conditions": [ready], "expiresAt": ends}}
+
+    lines = shown(
+        {},
+        in_force("for-good", {"client": {"user": "etl", "defaultClientId": True}}),
+        in_force("days", {"brokers": [1, 2]}, 3 * 86400 + 7000),
+        in_force("late", {"all": True}, -3630),
+    )
+
+    assert [line.partition(", until")[0] for line in lines[-3:]] == [
+        "late all brokers num.io.threads Applied ended 1h ago",
+        "days brokers 1, 2 num.io.threads Applied 3d1h",
+        "for-good user etl, defaultClientId num.io.threads Applied no expiry",
+    ]
