@@ -47,7 +47,7 @@ def of_cluster(name: str, queue: str | None, username: str | None, place: Place,
         _show_user(_declared(objects, facts.gaps), username.removesuffix(SECOND_LOGIN), output)
         return
     access = _declared(objects, []) if _readable(objects).engine.users else None
-    _check_name(access and access.rules, queue)
+    _check_name(access.rules if access else None, queue)
     running = DeclaredQueue(objects, facts.ledger, queue, datetime.now(UTC)).whole()
     running.notes += facts.gaps
     _show_queue(running, access, output)

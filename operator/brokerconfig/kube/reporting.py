@@ -43,6 +43,9 @@ class Reporter:
             raise
         return True
 
+    def cluster_of(self, manifest: Manifest) -> Manifest | None:
+        return self._cache.clusters.get(manifest.cluster_namespace, manifest.cluster_name)
+
     def without_repeats(self, manifest: Manifest, status: Status, events: Iterable[Event]) -> list[Event]:
         """`Applied` is news once for each edit or roll, and after a stall, a drift or a hold.
 

@@ -147,7 +147,11 @@ class DeclaredQueue:
         if self._owner is None:
             return False
         is_resting = _reason(self._owner) == Reason.SUSPENDED and not self._owner.is_true("Reconciling")
-        return bool(is_applied(self._owner) or _pending(self._owner) or (is_resting and self._status.get("partitions")))
+        return bool(
+            is_applied(self._owner)
+            or _pending(self._owner)
+            or (is_resting and self._status.get("partitions"))
+        )
 
     def _setter(self, winner: ValueSource | None) -> Manifest | None:
         kind, _, id = (winner.resource if winner else "").partition("/")

@@ -357,7 +357,9 @@ def test_a_status_whose_operator_has_stopped_is_called_out_of_date(shop, context
         shop.kubectl("create", "--filename=-", input=stream({**lease, "spec": spec}))
     shop.report(shard="blue", lease=f"{NAMESPACE}/blue")
     try:
-        shown, (header, row) = (call("status", *name, *shop.flags).stdout.splitlines() for name in (["orders"], []))
+        shown, (header, row) = (
+            call("status", *name, *shop.flags).stdout.splitlines() for name in (["orders"], [])
+        )
         hidden = call("status", "orders", "--context=viewer", env=contexts).stdout
     finally:
         shop.report(shard=None, lease=None)

@@ -50,14 +50,18 @@ def test_the_page(orders, api_server, tmp_path):
 def test_what_explain_says_of_a_queue_is_what_the_brokers_say(orders, flags):
     def runs(*words):
         found = call_json("explain", *words, "--queue=pay.told")[1]["config"]
-        return {each["key"]: (each.get("running", "unknown"), each["source"], each["state"]) for each in found}
+        return {
+            each["key"]: (each.get("running", "unknown"), each["source"], each["state"]) for each in found
+        }
 
     orders.policy("told", queue="pay.told", retention={"maxAge": "3d"}, config={"segment.ms": "1h"})
     orders.policy("all", match="pay.to*", config={"segment.ms": "2h", "compression.type": "lz4"})
     orders.until("Applied", "queuepolicy/told", TENANT)
     orders.until("Applied", "queuepolicy/all", TENANT)
     wait_for("the pattern", lambda: "compression.type" in orders.kafka.keys("pay.told"))
-    orders.policy("told", queue="pay.told", retention={"maxAge": "5d"}, config={"segment.ms": "1h"}, suspend=True)
+    orders.policy(
+        "told", queue="pay.told", retention={"maxAge": "5d"}, config={"segment.ms": "1h"}, suspend=True
+    )
     orders.until("Suspended", "queuepolicy/told", TENANT)
     orders.kafka.set("pay.told", "flush.ms", "9000")
     wait_for("the stranger's key", lambda: "flush.ms" in runs("orders", *flags))

@@ -62,7 +62,11 @@ def test_an_overrides_key_on_an_external_broker_is_applied_only_if_the_ledger_sa
         (["--engine=fluxmq", "retention.maxAge"], 0, "retention.max_age, a key of a queue"),
         (["--engine=kafka", "retention.msec"], 2, "did you mean retention.ms?"),
         (["--engine=kafak", "retention.ms"], 2, "did you mean kafka?"),
-        (["--engine=kafka", "--version=2", "retention.ms"], 2, "--version: kafka has no catalog '2'; use one of"),
+        (
+            ["--engine=kafka", "--version=2", "retention.ms"],
+            2,
+            "--version: kafka has no catalog '2'; use one of",
+        ),
         (["retention.ms"], 2, "or add --engine"),
         (["orders", "retention.ms", "--version=4.3"], 2, "--version goes with --engine"),
     ],
@@ -73,7 +77,9 @@ def test_a_key_is_explained_with_no_cluster(words, code, said):
 
 
 def reporting(body, reason="Applied", **status):
-    conditions = [{"type": kind, "status": str(reason == "Applied"), "reason": reason} for kind in ("Ready", "Applied")]
+    conditions = [
+        {"type": kind, "status": str(reason == "Applied"), "reason": reason} for kind in ("Ready", "Applied")
+    ]
     body["metadata"] |= {"generation": 1, "creationTimestamp": "2020-01-01T00:00:00Z"}
     return body | {"status": {"observedGeneration": 1, "conditions": conditions, **status}}
 
@@ -95,7 +101,11 @@ HOUR, OWN, INHERITED = 3_600_000, "QueuePolicy/shop/audit", "the brokers' log.re
 
 
 def test_a_queue_inherits_what_the_brokers_run():
-    assert queue_runs("retention.ms", owner(), config={"log.retention.hours": 2}) == (2 * HOUR, INHERITED, "inherited")
+    assert queue_runs("retention.ms", owner(), config={"log.retention.hours": 2}) == (
+        2 * HOUR,
+        INHERITED,
+        "inherited",
+    )
     assert queue_runs("retention.ms") == ("unknown", INHERITED, "unless set on the queue")
 
 
@@ -120,7 +130,11 @@ def test_an_edit_that_the_operator_has_not_seen_is_not_said_to_run():
         ("Applied", {}, (9 * HOUR, "BrokerOverride/replay", "applied")),
         ("Rejected", {}, ("unknown", "BrokerOverride/replay", "Rejected")),
         ("Expired", {"expiresAfter": "1h"}, (HOUR, OWN, "applied")),
-        ("WouldDiscard", {"expiresAfter": "1h"}, ("unknown", OWN, "BrokerOverride replay has yet to fall back")),
+        (
+            "WouldDiscard",
+            {"expiresAfter": "1h"},
+            ("unknown", OWN, "BrokerOverride replay has yet to fall back"),
+        ),
     ],
 )
 def test_an_override_beats_the_policy_until_its_key_has_fallen_back(reason, lasts, runs):
@@ -134,7 +148,10 @@ def test_the_value_of_a_deleted_object_may_be_held():
 
 @pytest.mark.parametrize(
     ("engine", "version", "config", "key", "value"),
-    [("fluxmq", "0.52", {"storage.queue_ack_durability": "fsync"}, "ack_durability", "fsync"), ("rocketmq", "5.5", {}, "perm", 6)],
+    [
+        ("fluxmq", "0.52", {"storage.queue_ack_durability": "fsync"}, "ack_durability", "fsync"),
+        ("rocketmq", "5.5", {}, "perm", 6),
+    ],
 )
 def test_a_queue_of_any_engine_has_what_it_does_not_set(engine, version, config, key, value):
     assert queue_runs(key, owner(), config=config, engine=engine, version=version)[0] == value

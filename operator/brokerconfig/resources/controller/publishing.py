@@ -12,7 +12,7 @@ from brokerconfig.api.problems import Event
 from brokerconfig.api.status import ConditionType, Status
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.reporting import Reporter, announce, transition_events
-from brokerconfig.kube.resources import Json
+from brokerconfig.kube.resources import BROKER_CLUSTERS, Json
 from brokerconfig.resources.controller.sharing import each
 from brokerconfig.resources.kind import AnyKind, Progress, Result
 
@@ -37,6 +37,8 @@ class Publisher:
         for source, event in result.events:
             if subject := self._kind.subject(result.plan, source):
                 self._events.append(announce(*subject, event, self._clock()))
+                if result.deleted:
+                    self._tell_cluster(subject[1], event)
             else:
                 log.info("%s", event.message)
         for manifest, status in self._kind.statuses(result, self._clock()):
@@ -67,6 +69,14 @@ class Publisher:
         """Sends the oldest Events first. Statuses go before Events, because people wait for statuses."""
         count = len(self._events) if most is None else min(most, len(self._events))
         await each([self._events.popleft() for _ in range(count)], self._reporter.post)
+
+    def _tell_cluster(self, owner: Manifest, event: Event) -> None:
+        """A tenant's namespace may be what was deleted, and then takes no Event."""
+        if owner.namespace != owner.cluster_namespace and (cluster := self._reporter.cluster_of(owner)):
+            message = f"{event.message}, with {self._kind.api.kind} {owner.id}"
+            self._events.append(
+                announce(BROKER_CLUSTERS, cluster, Event(event.reason, message), self._clock())
+            )
 
     def _announce(self, manifest: Manifest, events: Sequence[Event]) -> None:
         self._events += (announce(self._kind.api, manifest, event, self._clock()) for event in events)

@@ -43,3 +43,8 @@ def test_without_our_script_a_leader_is_the_evidence_of_a_quorum():
 def test_a_node_whose_file_does_not_load_holds_the_restarts_of_the_others():
     members = health(True, None, True, unheard=1).members.values()
     assert [member.obstacle is not None for member in members] == [True, False, True]
+
+
+def test_a_node_that_is_cut_off_is_not_named_as_the_leader():
+    assert health(True, True, True, leader=1).leader == "n1"
+    assert health(True, False, True, leader=1).leader == ""

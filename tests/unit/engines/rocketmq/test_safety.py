@@ -240,3 +240,12 @@ def test_a_slave_is_idle_only_while_it_is_behind_and_its_log_stands_still():
 )
 def test_only_a_slave_of_a_known_master_can_be_removed_without_a_drain(leaving, changes, expected):
     assert stranded(list(map(node, leaving)), NODES, state(**changes)) == expected
+
+
+def test_the_masters_and_the_leading_controller_are_named():
+    controllers = ["c-0", "c-1", "c-2"]
+    nodes = [*NODES, *(node(name, "controller") for name in controllers)]
+    health = judge(nodes, state({"leader": "c-1", "controllers": frozenset(controllers)}, b0=None))
+
+    assert (health.leader, health.voters, health.masters) == ("c-1", controllers, {"a-0"})
+    assert health.partitions_under_min_isr is None
