@@ -36,7 +36,7 @@ class Pod:
     terminating: bool = False
     running: bool = False
     ready: bool = False
-    """The broker's port is open. Kubernetes may still count the pod as unready: see `held_unready`."""
+    """The broker's port is open. The pod may still be unready: see `held_unready` and `sidecar`."""
     asks_operator: bool = False
     """The pod's readiness probe reads our annotation."""
     readiness: str = field(default="", compare=False)
@@ -55,6 +55,10 @@ class Pod:
     """Why Kubernetes cannot start its container."""
     hopeless: bool = False
     """Waiting will not unblock the container."""
+    sidecar: str = ""
+    """What is wrong with another container, which keeps the pod unready. It may quote a secret value."""
+    sidecar_fails: bool = False
+    """Waiting will not make that container ready."""
     last_exit: str = ""
     """How the container last ended. The text may quote a secret value."""
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import HELD_ON_PURPOSE, Reason
+from brokerconfig.config.secret_versions import redact
 from brokerconfig.engines.observations import HealthState
 from brokerconfig.members.differences import POD_TEMPLATE, RESTART_REQUEST, from_record
 from brokerconfig.members.files import FileChoice
@@ -167,6 +168,11 @@ def _choose(view: ComparedView, due: Sequence[ComparedBroker]) -> list[ComparedB
     if recovering and not (due := [broker for broker in due if broker in recovering]):
         return Wait(Reason.RECOVERING, f"no restart begins until {recovering[0].name} has its vote back")
 
+    # Kubernetes counts such a pod as down, and a failing sidecar must not spread to the other pods.
+    ailing = [broker for broker in view.brokers if broker.pod and broker.pod.sidecar]
+    if ailing and not (due := [broker for broker in due if broker in ailing]):
+        return _held_by_sidecar(view, ailing[0])
+
     first_rank = min(_rank(broker) for broker in due)
     candidates = batches.smallest_rack_first(view, [broker for broker in due if _rank(broker) == first_rank])
     candidates.sort(key=lambda broker: not is_claimed(broker))
@@ -179,6 +185,14 @@ def _choose(view: ComparedView, due: Sequence[ComparedBroker]) -> list[ComparedB
             return batch
         holds.append(hold)
     return min(holds, key=lambda hold: hold.reason is Reason.WOULD_INTERRUPT)
+
+
+def _held_by_sidecar(view: ComparedView, broker: ComparedBroker) -> Wait:
+    assert broker.pod
+    why = f"no restart begins while in {broker.name} the {redact(view.ledger, broker.pod.sidecar)}"
+    if broker.pod.sidecar_fails:
+        return Wait(Reason.START_FAILED, f"{why}; correct the sidecar, or remove it")
+    return Wait(Reason.WAITING_FOR_SAFETY, why)
 
 
 def _may_have_its_disk_back(broker: ComparedBroker) -> bool:

@@ -27,10 +27,20 @@ def read_pod(body: Body) -> Pod:
     main: Body = next((candidate for candidate in containers if candidate["name"] == container), {})
     asks_operator = _asks_operator(body["spec"], container)
     held_unready = asks_operator and bool(main.get("started")) and not main.get("ready")
-    ready = held_unready or conditions.get("Ready", {}).get("status") == "True"
-    unready_since = conditions.get("Ready", {}).get("lastTransitionTime") or metadata["creationTimestamp"]
-    failing_init = _failing_init(status.get("initContainerStatuses") or ())
-    blocked = _blockage(conditions.get("PodScheduled", {}), containers) or failing_init
+    sidecar_names = _sidecar_names(body["spec"], container)
+    sidecars = [other for other in containers if other["name"] in sidecar_names and not other.get("ready")]
+    readiness = conditions.get("Ready", {})
+    # A lost node makes the pod unready for another reason, and leaves its containers' statuses as they were.
+    only_sidecars = sidecars and main.get("ready") and readiness.get("reason") == "ContainersNotReady"
+    ready = held_unready or bool(only_sidecars) or readiness.get("status") == "True"
+    unready_since = readiness.get("lastTransitionTime") or metadata["creationTimestamp"]
+    # A sidecar among the init containers blocks the broker only until the broker has started.
+    has_started = bool(main.get("lastState") or main.get("state", {}).keys() - {"waiting"})
+    inits = status.get("initContainerStatuses") or ()
+    awaited = [init for init in inits if not (has_started and init["name"] in sidecar_names)]
+    failing_init = _failing_init(awaited)
+    blocked = _blockage(conditions.get("PodScheduled", {}), [*awaited, main]) or failing_init
+    sidecar_failure = next(filter(None, map(_sidecar_failure, sidecars)), "")
     owners = metadata.get("ownerReferences") or ()
     return Pod(
         name=metadata["name"],
@@ -57,6 +67,8 @@ def read_pod(body: Body) -> Pod:
         retrying=not ready and _is_retrying(main, unready_since),
         blocked=blocked,
         hopeless=blocked.startswith(_HOPELESS_WAITS) or bool(failing_init),
+        sidecar=sidecar_failure or next((f"sidecar {other['name']} is not ready" for other in sidecars), ""),
+        sidecar_fails=bool(sidecar_failure),
         last_exit=_last_exit(main),
     )
 
@@ -69,7 +81,9 @@ def find_image(pod_spec: Body) -> str:
 def find_mount(pod_spec: Body) -> tuple[str, str | None]:
     """The broker's container, and the ConfigMap that it has at our mount point."""
     volumes = {volume["name"]: volume for volume in pod_spec.get("volumes") or ()}
-    for container in pod_spec["containers"]:
+    # A sidecar may mount the files too.
+    containers = sorted(pod_spec["containers"], key=lambda container: not _runs_start_script(container))
+    for container in containers:
         for mount in container.get("volumeMounts") or ():
             if mount["mountPath"].rstrip("/") == names.CONFIG_DIRECTORY:
                 volume = volumes.get(mount["name"], {})
@@ -77,6 +91,23 @@ def find_mount(pod_spec: Body) -> tuple[str, str | None]:
                 found = (source["configMap"].get("name") for source in sources if "configMap" in source)
                 return container["name"], next(found, None)
     return pod_spec["containers"][0]["name"], None
+
+
+def _runs_start_script(container: Body) -> bool:
+    words = (*(container.get("command") or ()), *(container.get("args") or ()))
+    return any(f"{names.CONFIG_DIRECTORY}/start.sh" in str(word) for word in words)
+
+
+def _sidecar_names(pod_spec: Body, broker: str) -> set[str]:
+    lasting = (init for init in pod_spec.get("initContainers") or () if init.get("restartPolicy") == "Always")
+    return {container["name"] for container in (*lasting, *pod_spec["containers"])} - {broker}
+
+
+def _sidecar_failure(container: Body) -> str:
+    if _is_crashing(container):
+        return f"sidecar {container['name']} keeps crashing: {_last_exit(container)}"
+    blocked = _blockage({}, [container])
+    return f"sidecar {container['name']} cannot start: {blocked}" if blocked else ""
 
 
 def _asks_operator(pod_spec: Body, container: str) -> bool:
