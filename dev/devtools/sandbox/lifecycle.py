@@ -10,7 +10,7 @@ from typing import Any
 
 from devtools import REPO, commands
 from devtools.cache import cache_dir, locked, say
-from devtools.sandbox import host, node, process, release
+from devtools.sandbox import host, node, process, release, snapshots
 from devtools.sandbox.images import Image, busybox, fluxmq, kafka, rocketmq
 from devtools.sandbox.images import operator as operator_image
 from devtools.sandbox.state import NODE_NAME, State
@@ -37,7 +37,8 @@ class Sandbox:
             self.load(busybox.image())
             self.load(kafka.image())
             self._await_cluster()
-            self.run("kubectl", "apply", "--filename=-", input=json.dumps(STORAGE_CLASS))
+            for manifest in (STORAGE_CLASS, snapshots.CRD):
+                self.run("kubectl", "apply", "--filename=-", input=json.dumps(manifest))
             if operator:
                 image = operator_image.image(tree)
                 self.load(image)

@@ -1,4 +1,4 @@
-"""The process that makes and deletes the volumes of the default storage class."""
+"""The process that makes, expands, snapshots and deletes the volumes of the default storage class."""
 
 import shutil
 import sys
@@ -7,8 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from devtools.control_plane import ControlPlane
+from devtools.sandbox import snapshots, storage
 from devtools.sandbox.state import State
-from devtools.sandbox.storage import DIRECTORY, volumes_to_create, volumes_to_delete
+from devtools.sandbox.storage import Object
 
 _VOLUMES = "/api/v1/persistentvolumes"
 
@@ -16,13 +17,40 @@ _VOLUMES = "/api/v1/persistentvolumes"
 def _reconcile(plane: ControlPlane) -> None:
     claims = plane.request("GET", "/api/v1/persistentvolumeclaims")["items"]
     volumes = plane.request("GET", _VOLUMES)["items"]
-    for volume in volumes_to_create(claims, volumes):
-        Path(volume["spec"]["local"]["path"]).mkdir(parents=True, exist_ok=True)
+    taken = plane.request("GET", f"{snapshots.API}/volumesnapshots")["items"]
+    by_uid = {claim["metadata"]["uid"]: claim for claim in claims}
+    for volume in storage.volumes_to_create(claims, volumes, taken):
+        directory = Path(volume["spec"]["local"]["path"])
+        directory.mkdir(parents=True, exist_ok=True)
+        if source := storage.snapshot_for(by_uid[volume["spec"]["claimRef"]["uid"]], taken):
+            snapshots.restore(source, directory)
         plane.request("POST", _VOLUMES, volume)
-    for name in volumes_to_delete(volumes):
+    for claim in storage.claims_to_expand(claims):
+        _expand(plane, claim)
+    # One in each pass, so that no two volumes are snapshotted at the same instant.
+    for snapshot, claim in snapshots.snapshots_to_take(taken, claims)[:1]:
+        snapshots.take(snapshot, claim["spec"]["volumeName"])
+        status = {"readyToUse": True, "restoreSize": claim["status"]["capacity"]["storage"]}
+        _write_status(plane, snapshots.API, "volumesnapshots", snapshot, status)
+    for name in storage.volumes_to_delete(volumes):
         with suppress(FileNotFoundError):
-            shutil.rmtree(DIRECTORY / name)
+            shutil.rmtree(storage.DIRECTORY / name)
         plane.request("DELETE", f"{_VOLUMES}/{name}")
+    for copy in snapshots.COPIES.glob("*"):
+        if all(snapshot["metadata"]["uid"] != copy.name for snapshot in taken):
+            shutil.rmtree(copy)
+
+
+def _expand(plane: ControlPlane, claim: Object) -> None:
+    path, capacity = f"{_VOLUMES}/{claim['spec']['volumeName']}", {"storage": storage.requested(claim)}
+    volume = plane.request("GET", path)
+    plane.request("PUT", path, volume | {"spec": volume["spec"] | {"capacity": capacity}})
+    _write_status(plane, "/api/v1", "persistentvolumeclaims", claim, claim["status"] | {"capacity": capacity})
+
+
+def _write_status(plane: ControlPlane, api: str, plural: str, body: Object, status: Object) -> None:
+    path = "{}/namespaces/{namespace}/{}/{name}/status".format(api, plural, **body["metadata"])
+    plane.request("PUT", path, body | {"status": status})
 
 
 def main(plane: ControlPlane) -> None:

@@ -2,7 +2,7 @@ from typing import Any
 
 import pytest
 
-from devtools.sandbox.storage import volumes_to_create, volumes_to_delete
+from devtools.sandbox.storage import claims_to_expand, volumes_to_create, volumes_to_delete
 
 
 def claim(uid: str, **spec: str) -> dict[str, Any]:
@@ -53,3 +53,26 @@ def test_only_our_released_volumes_are_deleted(phase: str, policy: str, ours: bo
         del volume["metadata"]["annotations"]
 
     assert volumes_to_delete([volume]) == (["pvc-a"] if deleted else [])
+
+
+@pytest.mark.parametrize(
+    ("namespace", "status", "restored"),
+    [
+        ("default", {"readyToUse": True, "restoreSize": "10Gi"}, True),
+        ("default", {"readyToUse": True, "restoreSize": "11G"}, False),
+        ("default", {}, False),
+        ("other", {"readyToUse": True, "restoreSize": "10Gi"}, False),
+    ],
+)
+def test_a_claim_waits_for_a_ready_snapshot_of_its_namespace_that_fits(namespace, status, restored):
+    source = {"apiGroup": "snapshot.storage.k8s.io", "kind": "VolumeSnapshot", "name": "monday"}
+    snapshot = {"metadata": {"namespace": namespace, "name": "monday"}, "status": status}
+
+    assert bool(volumes_to_create([claim("a", dataSourceRef=source)], [], [snapshot])) == restored
+
+
+@pytest.mark.parametrize(("capacity", "grows"), [("5Gi", True), ("10G", True), ("10240Mi", False)])
+def test_a_claim_that_asks_for_more_than_it_has_is_expanded(capacity, grows):
+    bound = claim("a") | {"status": {"phase": "Bound", "capacity": {"storage": capacity}}}
+
+    assert bool(claims_to_expand([bound])) == grows
