@@ -2,6 +2,8 @@ image:
   repository: ghcr.io/absmach/fluxmq
   # Empty means the chart's appVersion. No release up to v0.51.0 reads the file that the operator writes.
   tag: ""
+  # Such as sha256:4f2a... It decides what runs. The tag must still name that version.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -22,6 +24,16 @@ rollout: {}
 drift: {}
 suspend: false
 
+# The label app.kubernetes.io/name. Empty means fluxmq. It cannot change after the installation.
+nameOverride: ""
+# The BrokerCluster's name, with which every other name begins. Empty means the release's. Nor can this change.
+fullnameOverride: ""
+
+# For every object and every pod, so a change restarts the pods. They reach no selector and no volume claim.
+commonLabels: {}
+# For every object, but not the pods.
+commonAnnotations: {}
+
 # The operator's shard that tends this cluster. Empty means its main Deployment.
 shard: ""
 
@@ -31,6 +43,7 @@ main:
   replicas: 3
   resources: {}
   storage:
+    # To raise it later, see docs/tasks/grow-a-disk.md.
     size: 10Gi
     # Empty means the cluster's default class.
     className: ""
@@ -50,6 +63,13 @@ external:
   allowAnonymous: false
   # For each of these Services. $(POD_NAME) in a value is its pod's name.
   annotations: {}
+  labels: {}
+  # Empty means Kubernetes' default.
+  loadBalancerSourceRanges: []
+  loadBalancerClass: ""
+  externalTrafficPolicy: ""
+  ipFamilyPolicy: ""
+  ipFamilies: []
   # Optional: a DNS name for each node, in order, for ExternalDNS to publish. FluxMQ advertises no address.
   hosts: []
 
@@ -65,6 +85,46 @@ networkPolicy:
   admins: []
   # Who may reach the listeners beside the operator, likewise. Empty means everybody.
   clients: []
+  # Who may reach metrics.port, likewise. Empty means everybody.
+  scrapers: []
+
+# The Service <name>-clients, which has every listener.
+service:
+  # ClusterIP, or NodePort or LoadBalancer if every listener has a login.
+  type: ClusterIP
+  # Exposes listeners that have no login too. Only for a network that you trust.
+  allowAnonymous: false
+  annotations: {}
+  labels: {}
+  # Empty means Kubernetes' default.
+  loadBalancerSourceRanges: []
+  loadBalancerClass: ""
+  externalTrafficPolicy: ""
+  ipFamilyPolicy: ""
+  ipFamilies: []
+
+# An OpenTelemetry collector beside each node, since FluxMQ only pushes metrics.
+# Turning it on restarts the pods. The port has no login.
+metrics:
+  enabled: false
+  port: 9464
+  collector:
+    # Any build with the OTLP receiver and the Prometheus exporter.
+    image: otel/opentelemetry-collector:0.155.0
+    resources: {}
+  # The Service <name>-metrics.
+  service:
+    annotations: {}
+    labels: {}
+  # It needs the Prometheus operator's CRDs, whose selector may ask for `labels`.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    # Empty means Prometheus's own.
+    interval: ""
+    scrapeTimeout: ""
+    relabelings: []
+    metricRelabelings: []
 
 # A change in any of these restarts the pods, one at a time.
 podLabels: {}
@@ -72,6 +132,18 @@ podAnnotations: {}
 env: []
 extraVolumes: []
 extraVolumeMounts: []
+# Containers, as in a pod. They can mount the volume `data`. A pool can add its own, under the same names.
+initContainers: []
+sidecars: []
+# For each pool that has none of its own. One with no labelSelector counts the pool's pods.
+topologySpreadConstraints: []
+serviceAccount:
+  create: false
+  # Empty means the cluster's name with `create`, and else the namespace's default account.
+  name: ""
+  annotations: {}
+  # The brokers need no token. A sidecar may.
+  automountServiceAccountToken: false
 priorityClassName: ""
 # Keep it well above server.shutdown_timeout, all of which a broker with busy clients takes.
 terminationGracePeriodSeconds: 60

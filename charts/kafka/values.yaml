@@ -2,6 +2,8 @@ image:
   repository: apache/kafka
   # Empty means the chart's appVersion.
   tag: ""
+  # Such as sha256:4f2a... It decides what runs. The tag must still name that version.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -37,6 +39,13 @@ extraObjects: []
 
 # The label app.kubernetes.io/name. Empty means kafka. It cannot change after the installation.
 nameOverride: ""
+# The BrokerCluster's name, with which every other name begins. Empty means the release's. Nor can this change.
+fullnameOverride: ""
+
+# For every object and every pod, so a change restarts the pods. They reach no selector and no volume claim.
+commonLabels: {}
+# For every object, but not the pods.
+commonAnnotations: {}
 
 # The operator's shard that tends this cluster. Empty means its main Deployment.
 shard: ""
@@ -51,7 +60,7 @@ auth:
   # The protocol of port 9092 before the first stage: PLAINTEXT or SSL. Empty means SSL if `tls` is set.
   migrateFrom: ""
 
-# To turn `tls` or `sasl` on for a running cluster, see "Changing a protocol" in docs/rollouts.md.
+# For a running cluster, see docs/tasks/turn-on-tls.md, and for `sasl` "Changing a protocol" in docs/rollouts.md.
 # Both Secrets need the label brokerconfig.dev/readable: "true".
 tls:
   # A Secret with ca.crt and the key store. A renewed certificate is served with no restart.
@@ -74,6 +83,13 @@ external:
   port: 9094
   # For each of these Services. $(POD_NAME) in a value is its pod's name.
   annotations: {}
+  labels: {}
+  # Empty means Kubernetes' default.
+  loadBalancerSourceRanges: []
+  loadBalancerClass: ""
+  externalTrafficPolicy: ""
+  ipFamilyPolicy: ""
+  ipFamilies: []
   # The name or address that leads to each broker's Service: pool by pool, and pod by pod. With NodePort, one can
   # serve for all. While this is empty there are only the Services, and you can read the load balancers' addresses.
   hosts: []
@@ -89,6 +105,7 @@ main:
   heap: ""
   resources: {}
   storage:
+    # To raise it later, see docs/tasks/grow-a-disk.md.
     size: 10Gi
     # Empty means the cluster's default class.
     className: ""
@@ -134,14 +151,60 @@ controllers:
   serviceName: ""
   selector: {}
 
+# The pools' Services. They are headless, since clients dial each broker: for other types, see `external`.
+service:
+  annotations: {}
+  labels: {}
+  ipFamilyPolicy: ""
+  ipFamilies: []
+
+# Prometheus's JMX exporter, as an agent in each node.
+# Turning it on restarts the pods. The port has no login.
+metrics:
+  enabled: false
+  port: 9404
+  jmx:
+    # An init container downloads the jar once for each volume, and checks it.
+    url: https://repo.maven.apache.org/maven2/io/prometheus/jmx/jmx_prometheus_javaagent/1.0.1/jmx_prometheus_javaagent-1.0.1.jar
+    sha256: 7d61f737fd661610ccc14aea79764faa1ea94a340cbc8f0029b3d2edea3d80c1
+    # In place of the download: an image that has cp, and the jar at this path.
+    image: ""
+    path: ""
+    # The exporter's own configuration. Empty means files/jmx-exporter.yaml. A change restarts nothing.
+    config: {}
+  # The Service <name>-metrics.
+  service:
+    annotations: {}
+    labels: {}
+  # It needs the Prometheus operator's CRDs, whose selector may ask for `labels`.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    # Empty means Prometheus's own.
+    interval: ""
+    scrapeTimeout: ""
+    relabelings: []
+    metricRelabelings: []
+
 # For the pods of both pools. A change in any of these restarts them, in a safe roll.
 podLabels: {}
 podAnnotations: {}
 env: []
 extraVolumes: []
 extraVolumeMounts: []
+# Containers, as in a pod. They can mount the volume `data`. A pool can add its own, under the same names.
+initContainers: []
+sidecars: []
+# For each pool that has none of its own. One with no labelSelector counts the pool's pods.
+topologySpreadConstraints: []
+serviceAccount:
+  create: false
+  # Empty means the cluster's name with `create`, and else the namespace's default account.
+  name: ""
+  annotations: {}
+  # The brokers need no token. A sidecar may.
+  automountServiceAccountToken: false
 priorityClassName: ""
-serviceAccountName: ""
 dnsPolicy: ""
 dnsConfig: {}
 # A broker hands over its partitions before it stops, which takes longer the more it leads.

@@ -2,6 +2,7 @@
 engine: rocketmq
 
 # Brokers and name servers run their engine's image. Controllers always run Apache's. The Rust ones are amd64 only.
+# To pin one, add its digest after the tag: apache/rocketmq:5.5.0@sha256:4f2a...
 images:
   rocketmq: apache/rocketmq:5.5.0
   rustBroker: ghcr.io/mxsm/rocketmq-rust/broker:1.0.0
@@ -28,6 +29,16 @@ suspend: false
 
 # The pods whose groups are closed to writes, such as [orders-b-0]. A group can go once it is read: see docs/guards.md.
 drain: []
+
+# The label app.kubernetes.io/name. Empty means rocketmq. It cannot change after the installation.
+nameOverride: ""
+# The BrokerCluster's name, with which every other name begins. Empty means the release's. Nor can this change.
+fullnameOverride: ""
+
+# For every object and every pod, so a change restarts the pods. They reach no selector and no volume claim.
+commonLabels: {}
+# For every object, but not the pods.
+commonAnnotations: {}
 
 # The operator's shard that tends this cluster. Empty means its main Deployment.
 shard: ""
@@ -65,6 +76,13 @@ external:
   port: 10911
   # For each of these Services. $(POD_NAME) in a value is its pod's name.
   annotations: {}
+  labels: {}
+  # Empty means Kubernetes' default.
+  loadBalancerSourceRanges: []
+  loadBalancerClass: ""
+  externalTrafficPolicy: ""
+  ipFamilyPolicy: ""
+  ipFamilies: []
   # The name or address that leads to each broker's Service: group by group, and pod by pod.
   # A broker has one address, so clients and brokers inside Kubernetes dial these too. While this is
   # empty the brokers keep their inside names, and you can read the load balancers' addresses.
@@ -84,6 +102,7 @@ brokers:
   javaOptions: ""
   resources: {}
   storage:
+    # To raise it later, see docs/tasks/grow-a-disk.md.
     size: 10Gi
     # Empty means the cluster's default class.
     className: ""
@@ -118,12 +137,50 @@ controllers:
   tolerations: []
   affinity: {}
 
+# The pools' Services. They are headless, since clients dial each broker: for other types, see `external`.
+service:
+  annotations: {}
+  labels: {}
+  ipFamilyPolicy: ""
+  ipFamilies: []
+
+# The exporter in Apache's brokers and controllers. Name servers and the Rust images have none.
+# Turning it on restarts the pods. The port has no login.
+metrics:
+  enabled: false
+  port: 5557
+  # The Service <name>-metrics.
+  service:
+    annotations: {}
+    labels: {}
+  # It needs the Prometheus operator's CRDs, whose selector may ask for `labels`.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    # Empty means Prometheus's own.
+    interval: ""
+    scrapeTimeout: ""
+    relabelings: []
+    metricRelabelings: []
+
 # For the pods of all pools. A change in any of these restarts them, one at a time.
 podLabels: {}
 podAnnotations: {}
 env: []
 extraVolumes: []
 extraVolumeMounts: []
+# Containers, as in a pod. They can mount the volume `data`. A pool can add its own, under the same names.
+initContainers: []
+sidecars: []
+# For each pool that has none of its own. One with no labelSelector counts the pool's pods.
+topologySpreadConstraints: []
+serviceAccount:
+  create: false
+  # Empty means the cluster's name with `create`, and else the namespace's default account.
+  name: ""
+  annotations: {}
+  # The brokers need no token. A sidecar may.
+  automountServiceAccountToken: false
 priorityClassName: ""
 # The Rust broker gives itself 45 seconds to stop.
 terminationGracePeriodSeconds: 90

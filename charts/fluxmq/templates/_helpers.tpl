@@ -1,6 +1,6 @@
 {{/* The label app.kubernetes.io/name. Not .Chart.Name, which a parent chart's alias changes. */}}
 {{- define "fluxmq.name" -}}
-fluxmq
+{{ .Values.nameOverride | default "fluxmq" }}
 {{- end }}
 
 {{- define "fluxmq.tag" -}}
@@ -13,7 +13,7 @@ fluxmq
 
 {{/* Takes `root`, and sets `pool` beside it. Not given as JSON, which rounds large integers. */}}
 {{- define "fluxmq.setPool" -}}
-{{- $names := dict "name" "main" "statefulSet" .root.Release.Name "serviceName" .root.Release.Name }}
+{{- $names := dict "name" "main" "statefulSet" (include "fluxmq.fullname" .root) "serviceName" (include "fluxmq.fullname" .root) }}
 {{- $selector := include "fluxmq.selector" .root | fromYaml }}
 {{- $ports := list (dict "name" "etcd-peers" "number" 2380) }}
 {{- $_ := set . "pool" (merge $names (dict "selector" $selector "ports" $ports) .root.Values.main) }}

@@ -3,7 +3,7 @@
 {{- define "fluxmq.container" -}}
 {{- $ports := include "fluxmq.ports" .root | fromJson -}}
 name: fluxmq
-image: {{ printf "%s:%s" .root.Values.image.repository (include "fluxmq.tag" .root) | quote }}
+image: {{ include "fluxmq.imageReference" (dict "image" .root.Values.image "tag" (include "fluxmq.tag" .root)) | quote }}
 imagePullPolicy: {{ .root.Values.image.pullPolicy }}
 {{- $get := "wget -q -Y off -O /dev/null http://127.0.0.1" }}
 {{- $check := printf "%s:%d/health" $get (int $ports.admin) }}
@@ -37,4 +37,35 @@ readinessProbe:
 # In memory, since the broker's copy of its file has the secrets filled in.
 - name: tmp
   emptyDir: {medium: Memory}
+{{- end }}
+
+{{/* FluxMQ only pushes metrics, by OTLP. A collector takes them on loopback, and serves them to Prometheus. */}}
+{{- define "fluxmq.exporter" -}}
+{{- $metrics := .root.Values.metrics | default dict }}
+{{- if $metrics.enabled }}
+{{- $ports := include "fluxmq.ports" .root | fromJson }}
+{{- $taken := list $ports.admin $ports.health $ports.etcd 2380 4317 }}
+{{- range $ports.clients }}
+{{- $taken = append $taken .port }}
+{{- end }}
+{{- include "fluxmq.checkMetricsPort" (dict "root" .root "taken" $taken) }}
+{{- $receivers := dict "otlp" (dict "protocols" (dict "grpc" (dict "endpoint" "127.0.0.1:4317"))) }}
+{{- $exporters := dict "prometheus" (dict "endpoint" (printf ":%d" (int $metrics.port))) }}
+{{- $pipelines := dict "metrics" (dict "receivers" (list "otlp") "exporters" (list "prometheus")) }}
+{{- $service := dict "pipelines" $pipelines "telemetry" (dict "metrics" (dict "level" "none")) }}
+sidecars:
+  - name: metrics
+    image: {{ quote $metrics.collector.image }}
+    imagePullPolicy: {{ .root.Values.image.pullPolicy }}
+    args: [--config=env:COLLECTOR_CONFIG]
+    env:
+      - name: COLLECTOR_CONFIG
+        value: {{ dict "receivers" $receivers "exporters" $exporters "service" $service | toYaml | quote }}
+    ports:
+      - {name: metrics, containerPort: {{ int $metrics.port }}}
+    {{- with $metrics.collector.resources }}
+    resources: {{ toJson . }}
+    {{- end }}
+    {{- include "fluxmq.containerDefaults" . | nindent 4 }}
+{{- end }}
 {{- end }}

@@ -19,7 +19,7 @@
 {{- fail (printf "external: the listener on port %d has no login, so anyone who reaches the Services could read every queue; name an mtls listener in external.port, set auth.external.url in config, or, on a network that you trust, set external.allowAnonymous" (int $external.port)) }}
 {{- end }}
 {{- range $ordinal := until (int .Values.main.replicas) }}
-{{- $pod := printf "%s-%d" $.Release.Name $ordinal }}
+{{- $pod := printf "%s-%d" (include "fluxmq.fullname" $) $ordinal }}
 {{- $annotations := dict }}
 {{- with $external.hosts }}
 {{- $_ := set $annotations "external-dns.alpha.kubernetes.io/hostname" (index . $ordinal) }}

@@ -10,7 +10,7 @@
 {{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
-{{ include "fluxmq.metadata" (dict "root" . "name" .Release.Name) }}
+{{ include "fluxmq.metadata" (dict "root" . "name" (include "fluxmq.fullname" .)) }}
 spec:
   podSelector:
     matchLabels:
@@ -28,6 +28,14 @@ spec:
         {{- with .Values.networkPolicy.admins }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
+    {{- if (.Values.metrics).enabled }}
+    - ports:
+        - {port: {{ int .Values.metrics.port }}}
+      {{- with .Values.networkPolicy.scrapers }}
+      from:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
     {{- /* A rule with no ports would open them all. */}}
     {{- if $ports.clients }}
     - ports:

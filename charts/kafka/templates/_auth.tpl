@@ -76,7 +76,7 @@
 {{- $config := .Values.config | default dict }}
 {{- $protocol := empty $tls.secretName | ternary "SASL_PLAINTEXT" "SASL_SSL" }}
 {{- $anonymous := include "kafka.auth.anonymous" . }}
-{{- $secret := printf "%s-auth" .Release.Name }}
+{{- $secret := printf "%s-auth" (include "kafka.fullname" .) }}
 
 {{- $protocols := dict "SASL" $protocol "CONTROLLER_9097" $protocol }}
 {{- $superUsers := list "User:cluster-admin" }}
@@ -119,7 +119,7 @@ config:
   {{- end }}
   {{- range empty $stage | ternary (list "sasl" "scram") (list "sasl") }}
   listener.name.{{ . }}.scram-sha-512.sasl.jaas.config:
-    secretKeyRef: {name: {{ $.Release.Name }}-scram-module, key: jaas.conf}
+    secretKeyRef: {name: {{ include "kafka.fullname" $ }}-scram-module, key: jaas.conf}
   {{- end }}
   {{- if not $stage }}
   listener.name.scram.sasl.enabled.mechanisms: SCRAM-SHA-512

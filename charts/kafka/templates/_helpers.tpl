@@ -5,7 +5,7 @@
 
 {{/* The Service that clients start from. */}}
 {{- define "kafka.host" -}}
-{{ .Values.main.serviceName | default .Values.main.statefulSet | default .Release.Name }}.{{ .Release.Namespace }}.svc
+{{ .Values.main.serviceName | default .Values.main.statefulSet | default (include "kafka.fullname" .) }}.{{ .Release.Namespace }}.svc
 {{- end }}
 
 {{- define "kafka.tag" -}}
@@ -20,7 +20,7 @@
 
 {{/* Each pool's values, with its name, StatefulSet, roles and ports, as a JSON array. */}}
 {{- define "kafka.pools" -}}
-{{- $release := .Release.Name }}
+{{- $release := include "kafka.fullname" . }}
 {{- $broker := dict "name" "broker" "number" 9092 }}
 {{- $controller := dict "name" "controller" "number" 9093 }}
 {{- $combined := dict "roles" (list "controller" "broker") "ports" (list $broker $controller) }}
@@ -32,6 +32,9 @@
 {{- range $rack := .Values.racks }}
 {{- if eq $rack.name "controllers" }}
 {{- fail "racks: the name \"controllers\" is kept for the pool of controllers: give the rack another" }}
+{{- end }}
+{{- if and (eq $rack.name "metrics") ($.Values.metrics).enabled }}
+{{- fail "racks: the name \"metrics\" is kept for the Service of the metrics: give the rack another" }}
 {{- end }}
 {{- if or $.Values.main.statefulSet $.Values.main.serviceName $.Values.main.selector }}
 {{- fail "racks: each rack is a new StatefulSet, so it cannot have main's statefulSet, serviceName or selector; keep the pool main, and set broker.rack by override" }}

@@ -34,7 +34,7 @@ config:
   {{- end }}
   {{- range $sasl.scram }}
   listener.name.{{ lower $protocol }}.{{ lower . }}.sasl.jaas.config:
-    secretKeyRef: {name: {{ $.Release.Name }}-scram-module, key: jaas.conf}
+    secretKeyRef: {name: {{ include "kafka.fullname" $ }}-scram-module, key: jaas.conf}
   {{- end }}
   {{- end }}
 admin:

@@ -1,10 +1,6 @@
 apiVersion: brokerconfig.dev/v1alpha1
 kind: BrokerCluster
 {{ include "kafka.clusterMetadata" . }}
-  {{- with .Values.acceptChanges }}
-  annotations:
-    brokerconfig.dev/accept-changes: {{ join "," . | quote }}
-  {{- end }}
 spec:
   engine: kafka
   version: {{ include "kafka.version" . | quote }}

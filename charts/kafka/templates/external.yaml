@@ -41,7 +41,7 @@ apiVersion: brokerconfig.dev/v1alpha1
 kind: BrokerOverride
 {{ include "kafka.metadata" (dict "root" $ "name" (printf "%s-external" .pod)) }}
 spec:
-  clusterRef: {name: {{ quote $.Release.Name }}}
+  clusterRef: {name: {{ quote (include "kafka.fullname" $) }}}
   target:
     brokers: [{{ .pod }}]
   config:

@@ -1,8 +1,28 @@
 {{- define "broker.clusterMetadata" -}}
-{{ include "broker.metadata" (dict "root" . "name" .Release.Name) }}
-    {{- with .Values.shard }}
-    brokerconfig.dev/shard: {{ quote . }}
-    {{- end }}
+{{- include "broker.checkRename" . }}
+{{- $labels := empty .Values.shard | ternary dict (dict "brokerconfig.dev/shard" .Values.shard) }}
+{{- $annotations := dict }}
+{{- with .Values.acceptChanges }}
+{{- $_ := set $annotations "brokerconfig.dev/accept-changes" (join "," .) }}
+{{- end }}
+{{- include "broker.metadata" (dict "root" . "name" (include "broker.fullname" .) "labels" $labels "annotations" $annotations) }}
+{{- end }}
+
+{{/* Under another name, Helm would delete the brokers and start empty ones. `helm template` cannot check this. */}}
+{{- define "broker.checkRename" -}}
+{{- if .Release.IsUpgrade }}
+{{- $selector := include "broker.selector" . | fromYaml }}
+{{- $clusters := list }}
+{{- range (lookup "apps/v1" "StatefulSet" .Release.Namespace "").items }}
+{{- $labels := .metadata.labels | default dict }}
+{{- if eq (pick $labels "app.kubernetes.io/name" "app.kubernetes.io/instance" | toJson) (toJson $selector) }}
+{{- $clusters = append $clusters (get $labels "brokerconfig.dev/cluster") | compact }}
+{{- end }}
+{{- end }}
+{{- if and $clusters (not (has (include "broker.fullname" .) $clusters)) }}
+{{- fail (printf "fullnameOverride: this release runs the cluster %q, and another name would replace it with an empty one; set it to that name" (first $clusters)) }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{/* Takes fields of the spec. Gives only those that are set, so that one set by hand, such as suspend, outlasts an upgrade. */}}

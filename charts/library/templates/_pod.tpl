@@ -1,33 +1,53 @@
 {{/*
-A pool's pod template. Takes `root` and `pool`, as do the four parts that each chart defines:
+A pool's pod template. Takes `root` and `pool`, as do the five parts that each chart defines:
   broker.container      the container's name, image, ports and probes
   broker.env            its variables besides POD_NAME
   broker.volumeMounts   its mounts besides config and secrets; `data` is the StatefulSet's claim
   broker.volumes        the volumes besides config and secrets
+  broker.exporter       the `initContainers` and `sidecars` that its metrics need
 A change in what this renders restarts every broker at the next upgrade of its chart.
 */}}
 {{- define "broker.pod" -}}
 {{- $values := .root.Values }}
 {{- $pool := .pool }}
-{{- $prefix := printf "%s-%s" .root.Release.Name $pool.name }}
-{{- $selector := include "broker.poolSelector" . | fromYaml -}}
+{{- $prefix := printf "%s-%s" (include "broker.fullname" .root) $pool.name }}
+{{- $selector := include "broker.poolSelector" . | fromYaml }}
+{{- $others := dict }}
+{{- $taken := list (include "broker.container" . | fromYaml).name }}
+{{- $exporter := include "broker.exporter" . | fromYaml }}
+{{- range $field := list "initContainers" "sidecars" }}
+{{- $containers := concat (get $exporter $field | default list) (get $values $field | default list) (get $pool $field | default list) }}
+{{- range $containers }}
+{{- if has .name $taken }}
+{{- fail (printf "%s: the pods of %s have another container called %s; choose another name" $field $pool.name .name) }}
+{{- end }}
+{{- $taken = append $taken .name }}
+{{- end }}
+{{- $_ := set $others $field $containers }}
+{{- end }}
+{{- /* Kubernetes takes a constraint with no selector, counts no pod for it, and spreads nothing. */}}
+{{- $spread := list }}
+{{- range $pool.topologySpreadConstraints | default $values.topologySpreadConstraints }}
+{{- $spread = append $spread (hasKey . "labelSelector" | ternary . (merge (dict "labelSelector" (dict "matchLabels" $selector)) .)) }}
+{{- end -}}
 metadata:
   labels:
-    {{- merge (dict) $selector ($pool.podLabels | default dict) ($values.podLabels | default dict) | toYaml | nindent 4 }}
+    {{- merge (dict) $selector ($pool.podLabels | default dict) ($values.podLabels | default dict) ($values.commonLabels | default dict) | toYaml | nindent 4 }}
   {{- with $values.podAnnotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
-  automountServiceAccountToken: false
+  automountServiceAccountToken: {{ ($values.serviceAccount).automountServiceAccountToken | default false }}
   # A Service named kafka or rocketmq would add KAFKA_* or ROCKETMQ_* variables, which the brokers read.
   enableServiceLinks: false
   terminationGracePeriodSeconds: {{ int $values.terminationGracePeriodSeconds }}
   {{- $optional := dict
     "securityContext" $values.podSecurityContext
     "imagePullSecrets" $values.imagePullSecrets
-    "serviceAccountName" $values.serviceAccountName
-    "topologySpreadConstraints" $pool.topologySpreadConstraints
+    "serviceAccountName" (include "broker.serviceAccountName" .root)
+    "initContainers" $others.initContainers
+    "topologySpreadConstraints" $spread
     "priorityClassName" $values.priorityClassName
     "dnsPolicy" $values.dnsPolicy
     "dnsConfig" $values.dnsConfig
@@ -68,12 +88,7 @@ spec:
       resources:
         {{- toYaml . | nindent 8 }}
       {{- end }}
-      securityContext:
-        allowPrivilegeEscalation: false
-        readOnlyRootFilesystem: true
-        capabilities:
-          drop: [ALL]
-      terminationMessagePolicy: FallbackToLogsOnError
+      {{- include "broker.containerDefaults" . | nindent 6 }}
       volumeMounts:
         - {name: config, mountPath: /etc/brokerconfig, readOnly: true}
         - {name: secrets, mountPath: /etc/brokerconfig-secrets, readOnly: true}
@@ -81,6 +96,9 @@ spec:
         {{- with $values.extraVolumeMounts }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
+    {{- with $others.sidecars }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
   volumes:
     - name: config
       configMap: {name: {{ $prefix }}-config}
@@ -90,4 +108,19 @@ spec:
     {{- with $values.extraVolumes }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
+{{- end }}
+
+{{/* For each container that the chart itself defines. */}}
+{{- define "broker.containerDefaults" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{/* Takes `image`, the value, and `tag`. The tag stays beside a digest, since the operator reads the version from it. */}}
+{{- define "broker.imageReference" -}}
+{{ list (printf "%s:%s" .image.repository .tag) .image.digest | compact | join "@" }}
 {{- end }}

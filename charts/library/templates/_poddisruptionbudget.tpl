@@ -2,7 +2,7 @@
 {{- if .Values.podDisruptionBudget.enabled -}}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-{{ include "broker.metadata" (dict "root" . "name" .Release.Name) }}
+{{ include "broker.metadata" (dict "root" . "name" (include "broker.fullname" .)) }}
 spec:
   # One budget over all pools, so that a node drain and a roll never take a pod each.
   maxUnavailable: {{ .Values.podDisruptionBudget.maxUnavailable | default 1 | int }}

@@ -6,18 +6,17 @@ serviceName and ports. It may have a selector and podLabels of its own.
 {{- $pool := .pool }}
 {{- /* Kubernetes accepts a longer name, and then fails to label its pods. */}}
 {{- if not (regexMatch "^[a-z][-a-z0-9]{0,51}$" $pool.statefulSet) }}
-{{- fail (printf "the release name makes a StatefulSet %q: choose one that gives at most 52 characters, starts with a letter and has no dots" $pool.statefulSet) }}
+{{- fail (printf "the release name makes a StatefulSet %q: choose one that gives at most 52 characters, starts with a letter and has no dots, or set fullnameOverride to such a name" $pool.statefulSet) }}
+{{- end }}
+{{- $labels := dict "brokerconfig.dev/cluster" (include "broker.fullname" .root) }}
+{{- $annotations := dict "brokerconfig.dev/template-hash" (include "broker.templateHash" .) }}
+{{- /* The StatefulSet is applied before the BrokerCluster, so the guard learns of a new drain from here. */}}
+{{- with .root.Values.drain }}
+{{- $_ := set $annotations "brokerconfig.dev/drain" (join "," .) }}
 {{- end -}}
 apiVersion: apps/v1
 kind: StatefulSet
-{{ include "broker.metadata" (dict "root" .root "name" $pool.statefulSet) }}
-    brokerconfig.dev/cluster: {{ quote .root.Release.Name }}
-  annotations:
-    brokerconfig.dev/template-hash: {{ include "broker.templateHash" . | quote }}
-    {{- /* The StatefulSet is applied before the BrokerCluster, so the guard learns of a new drain from here. */}}
-    {{- with .root.Values.drain }}
-    brokerconfig.dev/drain: {{ join "," . | quote }}
-    {{- end }}
+{{ include "broker.metadata" (dict "root" .root "name" $pool.statefulSet "labels" $labels "annotations" $annotations) }}
 spec:
   replicas: {{ int $pool.replicas }}
   serviceName: {{ quote $pool.serviceName }}

@@ -23,7 +23,7 @@
 {{- end }}
 {{- end }}
 {{- end }}
-{{- $secret := printf "%s-auth" .Release.Name }}
+{{- $secret := printf "%s-auth" (include "rocketmq.fullname" .) }}
 config:
   innerClientAuthenticationCredentials:
     secretKeyRef: {name: {{ quote $secret }}, key: credentials.json}

@@ -1,6 +1,6 @@
 {{/* The label app.kubernetes.io/name. Not .Chart.Name, which a parent chart's alias changes. */}}
 {{- define "rocketmq.name" -}}
-rocketmq
+{{ .Values.nameOverride | default "rocketmq" }}
 {{- end }}
 
 {{/* Takes `root` and `role`. */}}
@@ -39,6 +39,9 @@ rocketmq
 {{- $_ := set $configs (printf "%s.config" $field) $pool.config }}
 {{- end }}
 {{- $taken := dict "nameserver" "the name servers' pool" "controller" "the controllers' pool" }}
+{{- if (.Values.metrics).enabled }}
+{{- $_ := set $taken "metrics" "the metrics' Service" }}
+{{- end }}
 {{- range $index, $group := .Values.groups }}
 {{- with get $taken $group.name }}
 {{- fail (printf "groups[%d].name: %s is the name of %s; choose another" $index $group.name .) }}
@@ -76,7 +79,7 @@ rocketmq
 {{- $pools = append $pools (mergeOverwrite (deepCopy $.Values.brokers) . (dict "role" "broker" "ports" $ports)) }}
 {{- end }}
 {{- range $pool := $pools }}
-{{- $_ := set $pool "statefulSet" (printf "%s-%s" $.Release.Name $pool.name) }}
+{{- $_ := set $pool "statefulSet" (printf "%s-%s" (include "rocketmq.fullname" $) $pool.name) }}
 {{- $_ := set $pool "serviceName" $pool.statefulSet }}
 {{- end }}
 {{- toJson $pools }}
@@ -86,8 +89,25 @@ rocketmq
 {{- define "rocketmq.nameServers" -}}
 {{- $addresses := list }}
 {{- range $ordinal := until (int .Values.nameServers.replicas) }}
-{{- $name := printf "%s-nameserver" $.Release.Name }}
+{{- $name := printf "%s-nameserver" (include "rocketmq.fullname" $) }}
 {{- $addresses = append $addresses (printf "%s-%d.%s.%s.svc:9876" $name $ordinal $name $.Release.Namespace) }}
 {{- end }}
 {{- join ";" $addresses }}
+{{- end }}
+
+{{/* The keys that turn on the Prometheus exporter of brokers and controllers. Name servers have none. */}}
+{{- define "rocketmq.metricsKeys" -}}
+{{- if (.Values.metrics).enabled }}
+{{- if eq .Values.engine "rocketmq-rust" }}
+{{- fail "metrics.enabled: RocketMQ-Rust's images are built without its Prometheus exporter; remove it, and send metrics to a collector with config.observability.metrics.exporter: otlp_grpc and config.observability.otlp.endpoint" }}
+{{- end }}
+{{- $port := include "rocketmq.brokerPort" . }}
+{{- include "rocketmq.checkMetricsPort" (dict "root" . "taken" (list $port (sub $port 2) 10912 9878)) }}
+{{- range $prefix := empty .Values.controllers.replicas | ternary (list "") (list "" "controller.") }}
+{{ $prefix }}metricsExporterType: PROM
+{{ $prefix }}metricsPromExporterPort: {{ int $.Values.metrics.port }}
+# The default is the advertised address, which may be a load balancer's.
+{{ $prefix }}metricsPromExporterHost: 0.0.0.0
+{{- end }}
+{{- end }}
 {{- end }}

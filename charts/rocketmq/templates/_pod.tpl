@@ -8,6 +8,9 @@ ports:
   {{- range .pool.ports }}
   - {name: {{ .name }}, containerPort: {{ .number }}}
   {{- end }}
+  {{- if and (.root.Values.metrics).enabled (ne .pool.role "nameserver") }}
+  - {name: metrics, containerPort: {{ int .root.Values.metrics.port }}}
+  {{- end }}
 # No liveness probe: it would kill a broker in the middle of a long recovery.
 readinessProbe:
   tcpSocket: {port: {{ (first .pool.ports).name }}}
@@ -41,7 +44,11 @@ readinessProbe:
 - name: rocketmq-tls
   projected:
     sources:
-      - configMap: {name: {{ .root.Release.Name }}-tls-properties}
+      - configMap: {name: {{ include "rocketmq.fullname" .root }}-tls-properties}
       - secret: {name: {{ quote .root.Values.tls.secretName }}}
 {{- end }}
+{{- end }}
+
+{{/* The exporter is in the broker. */}}
+{{- define "rocketmq.exporter" -}}
 {{- end }}

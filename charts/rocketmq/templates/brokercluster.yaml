@@ -38,5 +38,6 @@ spec:
   {{- if ne (include "rocketmq.brokerPort" .) "10911" }}
   {{- $_ := merge $spec.config (dict "listenPort" (int .Values.external.port) "haListenPort" 10912) }}
   {{- end }}
+  {{- $_ := merge $spec.config (include "rocketmq.metricsKeys" . | fromYaml) }}
   {{- $_ := mergeOverwrite $spec (pick .Values "config" "allowUnknownKeys" "admin" "clients" "queueAccess" "rollout" "drift" "suspend" "drain") }}
   {{- include "rocketmq.specFields" $spec }}

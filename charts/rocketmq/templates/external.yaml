@@ -30,7 +30,7 @@ apiVersion: brokerconfig.dev/v1alpha1
 kind: BrokerOverride
 {{ include "rocketmq.metadata" (dict "root" $ "name" (printf "%s-external" (index $brokers $index))) }}
 spec:
-  clusterRef: {name: {{ quote $.Release.Name }}}
+  clusterRef: {name: {{ quote (include "rocketmq.fullname" $) }}}
   target:
     brokers: [{{ index $brokers $index }}]
   config:

@@ -1,4 +1,4 @@
 {{- range include "rocketmq.pools" . | fromJsonArray }}
 ---
-{{ include "rocketmq.headlessService" (dict "root" $ "pool" .) }}
+{{ include "rocketmq.headlessService" (dict "root" $ "pool" . "settings" $.Values.service) }}
 {{- end }}

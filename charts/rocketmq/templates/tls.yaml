@@ -10,7 +10,7 @@
 # Every role of both engines reads this file, from /etc/rocketmq.
 apiVersion: v1
 kind: ConfigMap
-{{ include "rocketmq.metadata" (dict "root" . "name" (printf "%s-tls-properties" .Release.Name)) }}
+{{ include "rocketmq.metadata" (dict "root" . "name" (printf "%s-tls-properties" (include "rocketmq.fullname" .))) }}
 data:
   tls.properties: |
     tls.test.mode.enable=false

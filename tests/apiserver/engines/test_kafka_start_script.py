@@ -134,3 +134,12 @@ def test_the_jvm_caches_names_for_a_second_unless_told_otherwise(root, dns_cache
     done = start(root, **{name: value.format(root) for name, value in variables.items()})
 
     assert done.stdout.splitlines()[-1] == seconds
+
+
+def test_the_servers_own_options_reach_no_tool(root):
+    add_kafka(root / "bin", server='echo "$KAFKA_OPTS"')
+    shutil.copy(root / "bin/kafka-server-start.sh", root / "bin/kafka-storage.sh")
+
+    done = start(root, KAFKA_OPTS="-Dall", KAFKA_SERVER_OPTS="-javaagent:a.jar")
+
+    assert done.stdout.splitlines() == ["-Dall", "-Dall -javaagent:a.jar"]

@@ -11,7 +11,9 @@ JAVA_HOME = "opt/java/openjdk"
 ENVIRONMENT = (f"PATH=/{JAVA_HOME}/bin:/usr/local/bin:/usr/bin:/bin", f"JAVA_HOME=/{JAVA_HOME}")
 SOURCES = (Path(__file__), Path(toolchain.__file__))
 
-_MODULES = "java.se,jdk.crypto.ec,jdk.management,jdk.net,jdk.security.auth,jdk.unsupported,jdk.zipfs"
+_MODULES = (
+    "java.se,jdk.crypto.ec,jdk.httpserver,jdk.management,jdk.net,jdk.security.auth,jdk.unsupported,jdk.zipfs"
+)
 
 
 def add_java(root: Path) -> None:

@@ -180,4 +180,6 @@ shorten_dns_cache
 tell_lookup_ttl
 complete_names ''
 await_dns_caches
+# Kafka's tools read KAFKA_OPTS too, so a Java agent that opens a port needs a variable of its own.
+[ -z "${KAFKA_SERVER_OPTS:-}" ] || export KAFKA_OPTS="${KAFKA_OPTS:+$KAFKA_OPTS }$KAFKA_SERVER_OPTS"
 exec "$server" "$file"

@@ -126,12 +126,13 @@ def _for_all_pods(workload: Json) -> Json:
     claims = workload["spec"]["volumeClaimTemplates"]
     mounted = {volume["name"] for volume in volumes} | {claim["metadata"]["name"] for claim in claims}
     mounted -= {_DATA, *_BITNAMIS_VOLUMES}
-    copied = ("imagePullSecrets", "serviceAccountName", "priorityClassName")
+    copied = ("imagePullSecrets", "priorityClassName")
     env = (variable for variable in container.get("env", ()) if not _is_heap(variable))
     return {
         "nameOverride": "" if selector[_NAME_LABEL] == "kafka" else selector[_NAME_LABEL],
         "image": {**_image(container["image"]), "pullPolicy": container["imagePullPolicy"]},
         **{field: pod.get(field) for field in copied},
+        "serviceAccount": _without_empty({"name": pod.get("serviceAccountName")}),
         "dnsPolicy": "" if pod.get("dnsPolicy") == "ClusterFirst" else pod.get("dnsPolicy"),
         "dnsConfig": pod.get("dnsConfig"),
         # The files on the volumes are this user's. A null takes the chart's own number away.
@@ -201,7 +202,7 @@ def _gaps_in_pod(workload: Json) -> Iterator[str]:
             )
     for other in (*pod.get("initContainers", ()), *pod["containers"][1:]):
         if other["name"] not in (*_BITNAMIS_INIT_CONTAINERS, _BITNAMIS_EXPORTER):
-            yield f"the chart has no place for the container {other['name']}; do its work in another way"
+            yield f"the container {other['name']} is not imported; add it to sidecars or initContainers"
     if container.get("envFrom"):
         yield "the chart has no envFrom; list the variables that Kafka needs under env"
     for field in ("hostNetwork", "hostAliases", "runtimeClassName"):
@@ -220,7 +221,7 @@ def _gaps_in_ports(roles: Sequence[str], config: Json) -> Iterator[str]:
 def _left_out(workload: Json) -> Iterator[str]:
     pod = _pod(workload)
     if any(container["name"] == _BITNAMIS_EXPORTER for container in pod["containers"]):
-        yield f"the container {_BITNAMIS_EXPORTER} is left out; run it as a Java agent, by KAFKA_OPTS"
+        yield f"the container {_BITNAMIS_EXPORTER} is left out; set metrics.enabled instead"
     if any(volume["name"] == "log4j2-config" for volume in pod.get("volumes", ())):
         yield "the log4j2 file is left out; set its levels as log4j.logger.<name> under config"
 

@@ -1,5 +1,5 @@
-"""A cluster of its own, which loses first the operator's objects and then its volumes. The tests build on
-each other.
+"""docs/tasks/restore.md, and then the other ways to lose the operator's objects or volumes. The tests build
+on each other.
 """
 
 import re
@@ -7,8 +7,6 @@ import re
 import pytest
 
 from devtools.waiting import wait_for
-from tests.e2e.conftest import sandbox  # noqa: F401
-from tests.e2e.kafka.cluster import kafka_namespace
 from tests.e2e.kafka.conftest import VALUES
 
 OURS = "--selector=brokerconfig.dev/cluster=orders"
@@ -16,14 +14,15 @@ FOUR = {**VALUES, "main": {"replicas": 4}, "terminationGracePeriodSeconds": 5}
 
 
 @pytest.fixture(scope="module")
-def kafka(sandbox):  # noqa: F811
-    with kafka_namespace(sandbox, "restore") as kafka:
-        kafka.release.helm({**FOUR, "main": {"replicas": 3}})
-        kafka.await_applied(timeout=150)
-        kafka.tools.start()
-        kafka.start_traffic()
-        kafka.traffic.stop()
-        yield kafka
+def snapshots(kafka, open_page):
+    """Gives the blocks that the page has left. The producer's record ends where the snapshots began."""
+    page = open_page("restore.md")
+    kafka.tools.shell("cp /tmp/payments.out /tmp/before-the-snapshots")
+    page.follow("kind: VolumeSnapshot")
+    kafka.assert_nothing_lost()
+    kafka.traffic.stop()
+    kafka.tools.shell("mv /tmp/before-the-snapshots /tmp/payments.out")
+    return page.blocks
 
 
 def quorum(kafka):
@@ -41,6 +40,26 @@ def assert_every_message_is_there(kafka):
 def lose_volumes(kafka, *pods):
     kafka.kubectl("delete", "pvc", *(f"data-{pod}" for pod in pods), "--wait=false")
     kafka.kubectl("delete", "pod", *pods, "--grace-period=1")
+
+
+@pytest.mark.parametrize("operators_objects", ["kept", "lost"])
+def test_the_cluster_is_taken_back_to_its_snapshots(kafka, open_page, snapshots, operators_objects):
+    page, bootstrapped = open_page("restore.md"), quorum(kafka)
+    page.blocks = list(snapshots)
+    kafka.tools.run("kafka-topics", "--create", "--topic=after-the-snapshots")
+
+    page.follow("helm uninstall")
+    if operators_objects == "lost":
+        kafka.kubectl("delete", "secrets,configmaps", OURS)
+    page.follow("dataSource")
+    page.follow("helm install")
+    page.follow("condition=Applied")
+    page.assert_finished()
+
+    assert quorum(kafka) == bootstrapped
+    assert "after-the-snapshots" not in kafka.tools.run("kafka-topics", "--list")
+    assert_every_message_is_there(kafka)
+    assert kafka.tools.run("kafka-topics", "--describe", "--under-replicated-partitions").strip() == ""
 
 
 def test_a_scaled_cluster_is_installed_again_on_its_volumes_alone(kafka):
