@@ -91,7 +91,7 @@ async def test_drift_is_repaired_at_the_level_where_it_sits(world, broker):
     await world.wait(31)
     assert world.running(CODEC) == ["zstd"] * 3
     assert world.kafka.writes[-1][0] == (1 if broker else None)
-    assert f"on {broker or 'all brokers'}, where someone had changed it" in world.events("DriftRepaired")[0]
+    assert f"on {broker or 'all brokers'}, where someone had set lz4" in world.events("DriftRepaired")[0]
 
 
 @scenario(booted=False)

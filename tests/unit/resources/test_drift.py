@@ -125,7 +125,7 @@ def test_a_count_of_replicas_is_contested_too():
     entry = plan(policies, queue()).entry
     for _ in range(3):
         moving = plan(policies, queue(replicas=(2,)), entry)
-        assert moving.repairs == ["replicas"]
+        assert moving.repairs == {"replicas": "2"}
         entry = plan(policies, queue(), plan(policies, queue(replicas=(2,)), moving.entry).entry).entry
     left = plan(policies, queue(replicas=(2,)), entry)
     assert (reasons(left), bool(left.change), left.moving) == ({"audit": "Contested"}, False, False)
