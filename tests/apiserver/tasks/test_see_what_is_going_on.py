@@ -30,7 +30,9 @@ def test_the_page(orders, api_server, tmp_path):
     orders.policy("refunds", queue="pay.refunds", partitions=1)
     orders.until("Applied", "queuepolicy/invoices", TENANT)
     override(orders, "replay", "pay.invoices", {"retention.ms": "30d"})
-    page = TaskPage("tasks/see-what-is-going-on.md", tmp_path, local_shell(api_server.kubeconfig, tmp_path))
+    shell = local_shell(api_server.kubeconfig, tmp_path)
+    # Another test's cluster may bring the column SHARD.
+    page = TaskPage("tasks/see-what-is-going-on.md", tmp_path, shell, varying=[r"ENGINE +(SHARD +)?"])
 
     orders.until("InvalidConfig", "queuepolicy/refunds", TENANT)
     page.follow("status -A")
@@ -86,7 +88,7 @@ def test_a_suspended_cluster_says_so_first_and_a_stranger_is_listed(orders, flag
     orders.until("Suspended")
     orders.until("NotPermitted", "queuepolicy/stranger", TENANT)
 
-    lines = call("status", "orders", "-A", *flags[:2]).stdout.splitlines()
+    lines = call("status", "orders", *flags).stdout.splitlines()
     assert lines[1] == "Suspended: spec.suspend is set; applied on 1 broker"
     assert lines[-1].startswith("QueuePolicy/stranger in pay   NotPermitted")
     assert "Suspended" in call("status", *flags).stdout.splitlines()[1]
