@@ -55,8 +55,10 @@ guards:
 roles:
   # ClusterRoles for you to bind: brokerconfig-view, -edit-queues, -edit-users and -edit-clusters.
   enabled: true
-  # Add them to Kubernetes' view, edit and admin. Whoever can edit a namespace can then make logins.
-  aggregate: false
+  # Let Kubernetes' `view` read our kinds, and its `edit` and `admin` write QueuePolicies and BrokerUsers.
+  aggregate: true
+  # Let `admin` also write BrokerClusters and BrokerOverrides.
+  aggregateClusters: false
 
 certManager:
   # Have cert-manager issue and inject the webhook's certificate, in place of the operator.

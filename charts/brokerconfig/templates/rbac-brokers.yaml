@@ -30,6 +30,10 @@ rules:
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get, list, watch]
+  # Tells what a new pod template changes for the pods that run.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [get]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch]

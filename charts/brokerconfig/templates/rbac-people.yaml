@@ -15,7 +15,7 @@ metadata:
   name: {{ include "brokerconfig.name" $ }}-{{ $suffix }}
   labels:
     {{- include "brokerconfig.labels" $ | nindent 4 }}
-    {{- if $roles.aggregate }}
+    {{- if eq $role.into "admin" | ternary (dig "aggregateClusters" false $roles) (dig "aggregate" true $roles) }}
     rbac.authorization.k8s.io/aggregate-to-{{ $role.into }}: "true"
     {{- end }}
 rules:

@@ -23,7 +23,7 @@ from brokerconfig.plans.declared_users import UserSetting
 from brokerconfig.plans.dry_run import Specs, resume
 from brokerconfig.plans.model import Change
 from brokerconfig.plans.queues import policies_in_force
-from brokerconfig.platforms.topology import Pod, Topology
+from brokerconfig.platforms.topology import NewTemplate, Pod, Topology
 from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.queues.context import QueueContext, passed_on
 from brokerconfig.resources.queues.policies import values_of
@@ -59,6 +59,8 @@ class Siblings:
     policies: Sequence[PolicyManifest] = ()
     pods: Mapping[str, Pod] = field(default_factory=dict)
     cache: ReviewCache = field(default_factory=ReviewCache)
+    is_stand_in: bool = False
+    """Only the cluster's engine and version are known."""
 
     def readable_cluster(self) -> Cluster | None:
         if (last := self.cache.cluster) is None or last.manifest != self.cluster:
@@ -72,6 +74,8 @@ class Siblings:
         """Includes what queues inherit by the specs. Nodes are assumed only if each holds its own queues."""
         if known := self.cached_context(cluster):
             return known
+        if self.is_stand_in:
+            return QueueContext.of(cluster, [])
         context = self._context_with(cluster, self.resolve(cluster, self.nodes(cluster)))
         if not cluster.engine.queues.restart_keys:
             # How many replicas fit is unknown while a pool is absent or stopped.
@@ -153,15 +157,23 @@ class Siblings:
             yield f"the brokers may then refuse any edit of QueuePolicy {some_of(refusals)}: {why}"
 
     def plan(
-        self, earlier: Cluster, cluster: Cluster, overrides: Sequence[Manifest]
+        self,
+        earlier: Cluster,
+        cluster: Cluster,
+        overrides: Sequence[Manifest],
+        template: NewTemplate | None = None,
     ) -> list[AdmissionWarning]:
-        """The plan of an edit from `earlier` and the present overrides to these specs."""
+        """The plan of an edit from `earlier` and the present overrides to these specs.
+
+        A pool's template hash also changes with its replicas, so only a `template` counts as a new one.
+        """
         if cluster.is_external and not self.ledger.external:
             return []  # what its brokers run is unknown until the operator has asked them
         # No such edit changes a queue's restart keys, and there may be thousands of queues.
-        ledger, pools = replace(self.ledger, queues={}), changed_pools(earlier, cluster)
+        ledger = replace(self.ledger, queues={})
         before = Specs(earlier, self.overrides, self.topology.expected(earlier, ledger))
-        topology = self.topology.expected(cluster, ledger).with_new_templates(cluster, pools)
+        topology = self.topology.expected(cluster, ledger)
+        topology = topology.with_new_template(template) if template else topology
         after = Specs(cluster, overrides, topology, self.policies)
         try:
             brokers = resume(before, ledger if ledger.brokers else None, self.pods, self.now)

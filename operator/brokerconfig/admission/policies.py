@@ -5,7 +5,15 @@ from dataclasses import dataclass, field, replace
 
 from brokerconfig.admission import limits
 from brokerconfig.admission.context import Judgement, Siblings
-from brokerconfig.admission.warnings import WarningKind, advise, of_changes, warn, without_cluster
+from brokerconfig.admission.warnings import (
+    NO_EFFECT,
+    WarningKind,
+    advise,
+    of_changes,
+    warn,
+    without_cluster,
+    without_labels,
+)
 from brokerconfig.api.conditions import is_observed
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
@@ -27,6 +35,7 @@ from brokerconfig.resources.queues.plan import check_partitions
 from brokerconfig.resources.queues.policies import Policy, check_shape, read_policy, values_of
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.state.resource_ledger import OWNER
+from brokerconfig.wording import some_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +64,7 @@ def judge_policy(
     policy = read_policy(new, context, Access.FULL if access is Access.UNKNOWN else access, peers.labels)
     warnings = advise(*policy.warnings)
     if access is Access.UNKNOWN:
-        doubt = f"the labels of the namespace {new.namespace} are not known, so it is taken to have access"
-        warnings += advise(Finding("spec.clusterRef", doubt))
+        warnings += without_labels(new.namespace)
     forbidden = map(_not_permitted, policy.forbidden)
     if faults := [*_wrong_after_any_upgrade(new, policy, cluster, context), *forbidden, *shrinking]:
         return Judgement(faults, warnings)
@@ -72,7 +80,7 @@ def judge_policy(
     obstacle = policy.obstacle
     if obstacle and obstacle.reason is Reason.SUSPENDED:
         return Judgement([], warnings + advise(obstacle.message))
-    if why := f"will have no effect: {obstacle.message}" if obstacle else _rivalry(context, new, old, others):
+    if why := _obstacle(new, policy, peers.labels) or _rivalry(context, new, old, others):
         return Judgement([], warnings + warn(WarningKind.NO_EFFECT, why))
 
     if policy.limits:
@@ -114,6 +122,19 @@ def judge_policy(
 
 def _not_permitted(finding: Finding) -> Finding:
     return replace(finding, message=f"{Reason.NOT_PERMITTED}: {finding.message}")
+
+
+def _obstacle(new: PolicyManifest, policy: Policy, labels: Labels | None) -> str | None:
+    """A tenant may not read the BrokerCluster, so it is told its own grant, and nobody else's."""
+    if policy.obstacle is None:
+        return None
+    why = f"{NO_EFFECT}: {policy.obstacle.message}"
+    if policy.access is not Access.NONE:
+        return why
+    ask = f"ask the owner of BrokerCluster {new.cluster_namespace}/{new.cluster_name} for it"
+    if labels is None or not policy.granted:
+        return f"{why}; {ask}"
+    return f"{why}; use a name that matches {some_of(policy.granted, 8)}, or {ask}"
 
 
 def _policy_set_of(context: QueueContext, policy: Policy, others: Sequence[PolicyManifest]) -> PolicySet:
@@ -235,7 +256,7 @@ def _rivalry(
         # A policy that is being deleted, or has lost its access, hands the queue over at once.
         if not other.deleting and access_of(other, context.grants, None) is not Access.NONE:
             return (
-                f"will have no effect while QueuePolicy {other.id} owns the queue {new.subject}; once that "
+                f"{NO_EFFECT} while QueuePolicy {other.id} owns the queue {new.subject}; once that "
                 "is deleted, this one takes the queue over with its messages"
             )
     return None

@@ -23,6 +23,7 @@ from brokerconfig.kube.errors import KubeError, NotOursError
 from brokerconfig.kube.namespaces import read_labels
 from brokerconfig.kube.resources import BROKER_CLUSTERS, Resource
 from brokerconfig.platforms.interface import Platform, Platforms
+from brokerconfig.platforms.topology import NewTemplate
 from brokerconfig.resources.controller.sharing import each
 from brokerconfig.resources.grants import Labels
 from brokerconfig.resources.limits import binds_queues
@@ -54,6 +55,14 @@ class Reviewer:
             judgement.warnings += advise(f"BrokerCluster {key.name} is suspended, so nothing is applied yet")
         return judgement
 
+    async def review_template(self, change: NewTemplate) -> list[AdmissionWarning]:
+        """The restarts that a workload's new pod template causes."""
+        siblings = await self._running(change.cluster, self._platforms.of_pools)
+        cluster = siblings.readable_cluster()
+        if cluster is None or all(pool.stateful_set != change.workload for pool in cluster.spec.pools):
+            return []
+        return await asyncio.to_thread(siblings.plan, cluster, cluster, siblings.overrides, change)
+
     async def _judge(
         self, resource: Resource, new: Manifest, old: Manifest | None, key: ClusterKey
     ) -> Judgement:
@@ -63,12 +72,8 @@ class Reviewer:
         if isinstance(new, UserManifest):
             assert isinstance(old, UserManifest | None)
             return await self._review_user(new, old, key)
-        ledger = await self._ledger(key)
         platform = self._platforms.of(new if resource == BROKER_CLUSTERS else self._cache.clusters.get(*key))
-        policies, pods = self._cache.policies.under(key), platform.cached_pods(key)
-        siblings = replace(
-            self._siblings(key, platform, ReviewCache()), ledger=ledger, policies=policies, pods=pods
-        )
+        siblings = await self._running(key, platform)
         # Use a thread: judging a large spec over many brokers would block the event loop.
         if resource == BROKER_CLUSTERS:
             judgement = await asyncio.to_thread(judge_cluster, new, old, siblings)
@@ -140,6 +145,13 @@ class Reviewer:
     def _siblings(self, key: ClusterKey, platform: Platform, cache: ReviewCache) -> Siblings:
         cluster, overrides = self._cache.clusters.get(*key), list(self._cache.overrides.under(*key).values())
         return Siblings(datetime.now(UTC), platform.cached_topology(key), cluster, overrides, cache=cache)
+
+    async def _running(self, key: ClusterKey, platform: Platform) -> Siblings:
+        """With all that a plan needs."""
+        ledger = await self._ledger(key)
+        policies, pods = self._cache.policies.under(key), platform.cached_pods(key)
+        siblings = self._siblings(key, platform, ReviewCache())
+        return replace(siblings, ledger=ledger, policies=policies, pods=pods)
 
     async def _ledger(self, key: ClusterKey) -> Ledger:
         """If the ledger cannot be read, a change of a fixed key passes here, and the reconciler stops it."""

@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from brokerconfig.admission.context import Judgement, Siblings
-from brokerconfig.admission.warnings import AdmissionWarning, WarningKind, advise, of_changes, warn
+from brokerconfig.admission.warnings import (
+    AdmissionWarning,
+    WarningKind,
+    advise,
+    of_changes,
+    warn,
+    without_cluster,
+    without_labels,
+)
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import LabelSelector, QueueGrant
 from brokerconfig.api.problems import Problem
@@ -47,8 +55,7 @@ def judge_user(
 ) -> Judgement:
     cluster = siblings.readable_cluster()
     if cluster is None:
-        unchecked = f"there is no BrokerCluster {new.cluster_name} yet, so the rest is checked once there is"
-        return Judgement(check_shape(new), advise(unchecked))
+        return Judgement(check_shape(new), without_cluster(new))
 
     setting = siblings.user_setting(cluster)
     own = [other for other in peers.rivals if cluster_of(other) == cluster_of(new)]
@@ -68,8 +75,7 @@ def judge_user(
         and peers.labels is None
         and not grant_of(setting.context.grants, new.namespace, None).is_empty
     ):
-        doubt = f"the labels of the namespace {new.namespace} are not known, so it is taken to have access"
-        warnings += advise(Finding("spec.clusterRef", doubt))
+        warnings += without_labels(new.namespace)
     if faults := _wrong_after_any_commit(new, user, cluster, setting):
         return Judgement(faults, warnings)
     if not with_plan:

@@ -1,5 +1,6 @@
 """The warnings that `kubectl apply` shows, their order, and which are dropped when there are too many."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -7,7 +8,6 @@ from enum import Enum, auto
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.members.differences import POD_TEMPLATE
 from brokerconfig.plans import sentences
 from brokerconfig.plans.model import Change, ChangeKind, Plan, PlannedUpgrade
 
@@ -24,8 +24,10 @@ class WarningKind(Enum):
     STALL = auto()
     LEFT_OUT = auto()
     NO_EFFECT = auto()
+    UNCHECKED = auto()
     RESTART = auto()
     ADVICE = auto()
+    NO_LABELS = auto()
     TIE = auto()
     MISSING_TARGET = auto()
     LIVE = auto()
@@ -34,14 +36,22 @@ class WarningKind(Enum):
 
 _ORDER = (
     {WarningKind.DISCARD, WarningKind.UPGRADE},
-    {WarningKind.STALL, WarningKind.LEFT_OUT, WarningKind.NO_EFFECT},
+    {WarningKind.STALL, WarningKind.LEFT_OUT, WarningKind.NO_EFFECT, WarningKind.UNCHECKED},
     {WarningKind.RESTART, WarningKind.REVOKE},
-    {WarningKind.ADVICE, WarningKind.TIE, WarningKind.MISSING_TARGET},
+    {WarningKind.ADVICE, WarningKind.NO_LABELS, WarningKind.TIE, WarningKind.MISSING_TARGET},
     {WarningKind.LIVE},
     {WarningKind.WAIT},
 )
 _RANKS = {kind: rank for rank, kinds in enumerate(_ORDER) for kind in kinds}
-_VERBS = {WarningKind.STALL: "will stall", WarningKind.LEFT_OUT: "will be left out"}
+# `validate --live` reads these words from an operator that may be of another release, so they must stay.
+_VERBS = {
+    WarningKind.STALL: "will stall",
+    WarningKind.LEFT_OUT: "will be left out",
+    WarningKind.UNCHECKED: "not checked",
+}
+NO_EFFECT = "will have no effect"
+_OF_A_PLAN = ("live: ", "grant: ", "no change: ", "no restart: ")
+_FIELD = re.compile(r"((?:spec|metadata)\.\S+): (.*)", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +66,22 @@ class AdmissionWarning:
         lead = " ".join(filter(None, (*self.subject, _VERBS.get(self.kind))))
         return f"{lead}: {self.finding}" if lead else str(self.finding)
 
+    @classmethod
+    def parse(cls, text: str) -> "AdmissionWarning":
+        """The reverse of `str`, for what concerns the reviewed object. Any other kind is ADVICE or LIVE."""
+        for kind, verb in _VERBS.items():
+            if text.startswith(f"{verb}: "):
+                return cls(kind, parse_finding(text.removeprefix(f"{verb}: ")))
+        if text.startswith(NO_EFFECT):
+            return cls(WarningKind.NO_EFFECT, Finding("", text))
+        return cls(
+            WarningKind.LIVE if text.startswith(_OF_A_PLAN) else WarningKind.ADVICE, parse_finding(text)
+        )
+
+
+def parse_finding(text: str) -> Finding:
+    return Finding(found[1], found[2]) if (found := _FIELD.fullmatch(text)) else Finding("", text)
+
 
 def warn(kind: WarningKind, *findings: Finding | str, about: tuple[str, ...] = ()) -> list[AdmissionWarning]:
     return [
@@ -69,7 +95,16 @@ def advise(*findings: Finding | str) -> list[AdmissionWarning]:
 
 
 def without_cluster(new: Manifest) -> list[AdmissionWarning]:
-    return advise(f"there is no BrokerCluster {new.cluster_name} yet, so the keys are checked once there is")
+    message = (
+        f"there is no BrokerCluster {new.cluster_name} yet in the namespace {new.cluster_namespace}; "
+        "if it is not about to be made, correct the name or the namespace"
+    )
+    return warn(WarningKind.UNCHECKED, Finding("spec.clusterRef", message))
+
+
+def without_labels(namespace: str) -> list[AdmissionWarning]:
+    message = f"the labels of the namespace {namespace} are not known, so it is taken to have access"
+    return warn(WarningKind.NO_LABELS, Finding("spec.clusterRef", message))
 
 
 def of_plan(plan: Plan) -> Iterator[AdmissionWarning]:
@@ -77,13 +112,14 @@ def of_plan(plan: Plan) -> Iterator[AdmissionWarning]:
     stalls = (f"{stall.reason}: {stall.message}" for stall in plan.stalls if stall.by_edit)
     yield from warn(WarningKind.STALL, *stalls)
     changes = [change for change in plan.changes if change.key and not change.was_pending]
-    yield from of_changes([change for change in changes if change.key != POD_TEMPLATE])
+    yield from of_changes(changes)
     upgrades = [step for step in plan.upgrades if not step.was_pending]
     yield from of_upgrades(upgrades)
     yield from warn(WarningKind.RESTART, *map(sentences.labelled, plan.votes))
     requests = [request for request in plan.move_requests if not request.was_pending]
     yield from warn(WarningKind.RESTART, *(f"moves: {sentences.move_request(each)}" for each in requests))
-    if upgrades or plan.votes or requests or any(change.kind is ChangeKind.RESTART for change in changes):
+    moves = requests and plan.moves_replicas
+    if upgrades or plan.votes or moves or any(change.kind is ChangeKind.RESTART for change in changes):
         # The same apply may change the revision again, with a workload or a Secret that is not seen here.
         plan = replace(plan, revision=None)
         gates = (

@@ -141,8 +141,11 @@ class Catalog:
         key = self.find(name)
         return key.unit if key and key.protects_data else None
 
+    def unit_of(self, name: str) -> Unit | None:
+        return key.unit if (key := self.find(name)) else None
+
     def show_change(self, name: str, old: Value | None, new: Value | None) -> str:
-        unit = self.retention_unit(name)
+        unit = self.unit_of(name)
         return f"{name} {show(old, unit)} -> {show(new, unit)}"
 
     def effective(self, name: str, values: Mapping[str, Value]) -> Value | None:

@@ -1,7 +1,7 @@
 """One `config` map, from what was written to typed values under their head keys."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
@@ -9,6 +9,7 @@ from brokerconfig.catalog import suggestions, values
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import SECRET_KEY_REF, flatten, path_of
 from brokerconfig.catalog.keys import Catalog, Key, Mode
+from brokerconfig.catalog.units import amount
 from brokerconfig.catalog.values import BadValueError, Type, Value, show
 
 _SECRET_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
@@ -19,6 +20,9 @@ RESERVED_REFERENCE = "${brokerconfig:"
 # A search takes milliseconds, so a map full of unknown keys must not get one for each.
 MAX_SEARCHES = 20
 _NEARLY_THE_SAME = 0.93
+_MEANT = re.compile(r"did you mean (\S+)\?$")
+_COUNT = re.compile(r"[1-9][0-9]{0,9}")
+_TIME_WORDS = {"ms": "ms", "sec": "s", "secs": "s", "seconds": "s", "minutes": "m", "hours": "h", "days": "d"}
 _IN_THE_CLEAR = "is sensitive, and would stand in a ConfigMap in the clear"
 _IDENTITY = "is part of a broker's identity, which follows from the pools (roles, firstId); remove it"
 
@@ -58,7 +62,7 @@ def read_config(
     catalog: Catalog, raw: Mapping[str, object], path: str, allow_unknown: Sequence[str] = ()
 ) -> Reading:
     flat = flatten(raw, path, catalog.named_lists)
-    reader = _Reader(catalog, path, allow_unknown)
+    reader = _Reader(catalog, path, allow_unknown, {name for name, _ in flat.entries})
     reader.reading.faults.extend(flat.faults)
     for name, value in flat.entries:
         reader.read(name, value)
@@ -110,8 +114,11 @@ def _as_choice(raw: object, choices: tuple[str, ...]) -> object:
 
 
 class _Reader:
-    def __init__(self, catalog: Catalog, path: str, allow_unknown: Sequence[str]) -> None:
+    def __init__(
+        self, catalog: Catalog, path: str, allow_unknown: Sequence[str], written: Collection[str]
+    ) -> None:
         self.reading = Reading()
+        self._written = written
         self._catalog = catalog
         self._path = path
         self._allow_unknown = allow_unknown
@@ -124,7 +131,7 @@ class _Reader:
             return  # a branch of a nested map, with nothing left in it
         head = key.head if key and key.head else name
         try:
-            self._check_name(name, key)
+            self._check_name(name, key, raw)
             if isinstance(raw, Mapping) and SECRET_KEY_REF in raw:
                 value: Value = self._secret(head, key, raw)
             elif RESERVED_REFERENCE in str(raw):
@@ -156,22 +163,47 @@ class _Reader:
         self.reading.secrets[head] = SecretKey.read(raw)
         return str(self.reading.secrets[head])
 
-    def _check_name(self, name: str, key: Key | None) -> None:
+    def _check_name(self, name: str, key: Key | None, raw: object) -> None:
         if name.startswith(RESERVED_PREFIX):
             raise BadValueError(f"keys that begin with {RESERVED_PREFIX!r} are the operator's own; remove it")
         if key and key.mode is Mode.DERIVED:
             raise BadValueError(key.instead or _IDENTITY)
         if key is None and not any(fnmatchcase(name, glob) for glob in self._allow_unknown):
-            raise BadValueError(f"is not a key of {self._catalog.title}; {self._way_out(name)}")
+            raise BadValueError(f"is not a key of {self._catalog.title}; {self._way_out(name, raw)}")
 
-    def _way_out(self, name: str) -> str:
+    def _way_out(self, name: str, raw: object) -> str:
         if advice := self._catalog.advice(name):
-            return advice
+            named = _MEANT.search(advice)
+            return f"{advice}{self._caveat(name, raw, named[1])}" if named else advice
         if self._may_search() and (meant := suggestions.closest(self._catalog, name)):
-            return f"did you mean {meant}?"
+            return f"did you mean {meant}?{self._caveat(name, raw, meant)}"
         if any(key.name.startswith(f"{name}.") for key in self._catalog):
             return "it is only the beginning of some; write the whole name"
         return self._catalog.last_resort
+
+    def _caveat(self, name: str, raw: object, meant: str) -> str:
+        """What else must change with the name. It quotes only a number: the value may be a secret."""
+        key = self._catalog.find(meant)
+        if key is None or key.sensitive or isinstance(raw, Mapping):
+            return ""
+        if key.mode is Mode.DERIVED:
+            return " The operator sets that, so remove it"
+        if meant in self._written:
+            return " That is set already, so keep one"
+        suffix = _TIME_WORDS.get(re.split(r"[._-]", name.lower())[-1])
+        if (
+            suffix
+            and key.unit
+            and _COUNT.fullmatch(str(raw))
+            and amount(f"1{suffix}", key.unit) not in (None, 1)
+        ):
+            return f" That counts {key.unit.value}, so write {raw}{suffix}"
+        try:
+            read_value(key, raw)
+        except BadValueError as error:
+            rule = re.match(r"must be .*?(?=, not |, but )", str(error))
+            return f" Its value {rule[0] if rule else 'must change too'}"
+        return ""
 
     def _resemblance(self, name: str) -> str:
         if self._may_search() and (meant := suggestions.closest(self._catalog, name, _NEARLY_THE_SAME)):

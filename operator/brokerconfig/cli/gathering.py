@@ -8,6 +8,7 @@ from http import HTTPStatus
 from brokerconfig.api import names
 from brokerconfig.cli.connection import KubeConnection
 from brokerconfig.cli.options import engine_named
+from brokerconfig.engines.interface import Engine
 from brokerconfig.kube import resources
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
@@ -16,15 +17,16 @@ from brokerconfig.kube.namespaces import NAMESPACES
 from brokerconfig.kube.resources import Json, Resource
 from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, SECRET, STATEFUL_SET, USER, Identity, Object
 from brokerconfig.platforms.choosing import declared_workloads
-from brokerconfig.platforms.statefulset.platform import list_pods, list_templates
+from brokerconfig.platforms.statefulset.platform import list_pods
+from brokerconfig.platforms.statefulset.revisions import list_templates
 from brokerconfig.platforms.statefulset.topology import StatefulSet
 from brokerconfig.preview.comparing import Baseline, Facts
 from brokerconfig.preview.object_sets import (
     ClusterObjects,
-    assumed_cluster,
     cluster_of,
     object_set_of,
     objects_by_cluster,
+    stand_in,
 )
 from brokerconfig.resources.queues.ledger import QUEUES, QueueEntry
 from brokerconfig.resources.users.ledger import USERS, UserEntry
@@ -34,16 +36,31 @@ from brokerconfig.state.store import ResourceLedger, load_ledger
 _OURS = (resources.BROKER_CLUSTERS, resources.BROKER_OVERRIDES, resources.QUEUE_POLICIES)
 
 
-async def gather(client: KubeClient, objects: Sequence[Object]) -> Baseline:
+async def gather(
+    client: KubeClient, objects: Sequence[Object], assumed: tuple[Engine, str] | None = None
+) -> Baseline:
+    """`assumed` is the engine and the version of a BrokerCluster that a tenant may not read."""
     reader, given = _ObjectReader(client), object_set_of(objects)
     clusters = {identity for obj in objects if (identity := cluster_of(obj))}
-    namespaces = {obj.identity.namespace for obj in objects} | {cluster.namespace for cluster in clusters}
-    for namespace in sorted(namespaces - {""}):
+    own = {obj.identity.namespace for obj in objects} - {""}
+    for namespace in sorted(own):
         await reader.ours(namespace)
+    for namespace in sorted({cluster.namespace for cluster in clusters} - own):
+        try:
+            await reader.ours(namespace)
+        except KubeError as error:
+            if error.status != HTTPStatus.FORBIDDEN or assumed is None:
+                raise
+            unread = (cluster for cluster in clusters if cluster.namespace == namespace)
+            reader.object_set |= object_set_of(stand_in(cluster, *assumed) for cluster in unread)
 
     facts, earlier = {}, reader.clusters()
     for identity, after in reader.clusters(*objects).items():
-        if identity in clusters or any(map(after.uses, given)):
+        if after.is_stand_in:
+            facts[identity] = Facts(
+                gaps=[*reader.unread.gaps, "RBAC does not let you read the BrokerCluster"]
+            )
+        elif identity in clusters or any(map(after.uses, given)):
             facts[identity] = found = Facts(gaps=list(reader.unread.gaps))
             await reader.workloads([after, *([earlier[identity]] if identity in earlier else [])], found)
             await reader.ledger(after, found)
@@ -84,8 +101,7 @@ async def gather_user(
         its_own = replace(connection, namespace=identity.namespace)
         objects, facts = await gather_one(identity.name, its_own, with_ledger=False)
         return objects.within({**objects.object_set, user.identity: user}), user, facts.gaps
-    spec = {"engine": engine.name, "version": engine.versions[-1], "external": {"bootstrap": ["unknown:1"]}}
-    object_set = object_set_of([assumed_cluster(identity, spec), user])
+    object_set = object_set_of([stand_in(identity, engine, engine.versions[-1]), user])
     return objects_by_cluster(object_set, declared_workloads, offline=True)[identity], user, unread.gaps
 
 

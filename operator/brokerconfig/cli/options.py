@@ -62,6 +62,19 @@ def engine_named(name: str) -> "Engine":
     return found or give_up(f"{name!r} is not an engine; {did_you_mean(name, engine_names())}")
 
 
+def engine_and_version(name: str, version: str) -> "tuple[Engine, str]":
+    """With no version, the newest."""
+    from brokerconfig.engines.features import read_release
+
+    engine = engine_named(name)
+    known = ".".join(map(str, read_release(version) or ())) if version else engine.versions[-1]
+    if known not in engine.versions:
+        give_up(
+            f"--version: {version!r} is not one of {engine.name}; use one of {', '.join(engine.versions)}"
+        )
+    return engine, known
+
+
 def give_up(message: str, code: int = WRONG_CALL) -> NoReturn:
     typer.echo(f"error: {message}", err=True)
     raise typer.Exit(code)
@@ -89,6 +102,14 @@ Kubeconfig = Annotated[
 ]
 Context = Annotated[str | None, Option(metavar="NAME", help="The kubeconfig's context to use.")]
 Output = Annotated[Format, Option("--output", "-o", help="The form of the output.")]
+EngineName = Annotated[
+    str,
+    Option("--engine", metavar="NAME", help="For a BrokerCluster that is not at hand. By default kafka."),
+]
+EngineVersion = Annotated[
+    str,
+    Option("--version", metavar="X.Y", help="That cluster's spec.version. By default the newest."),
+]
 Bootstrap = Annotated[
     str | None,
     Option(

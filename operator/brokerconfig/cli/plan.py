@@ -1,5 +1,7 @@
 """`brokerconfig plan`."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
@@ -13,15 +15,20 @@ from brokerconfig.cli.options import (
     Bootstrap,
     CommandConfig,
     Context,
+    EngineName,
+    EngineVersion,
     Kubeconfig,
     Namespace,
     Paths,
     cluster_name,
+    engine_and_version,
     give_up,
 )
 
 if TYPE_CHECKING:
+    from brokerconfig.cli.connection import KubeConnection
     from brokerconfig.manifests.loading import Input
+    from brokerconfig.manifests.objects import Object
     from brokerconfig.preview.comparing import Baseline, Comparison
 
 PlanFormat = Literal["text", "json", "markdown"]
@@ -57,12 +64,8 @@ def plan(
             parser=cluster_name, metavar="NAME", help="With --bootstrap: which of several clusters it is."
         ),
     ] = None,
-    engine: Annotated[
-        str,
-        Option(
-            metavar="NAME", help="With --bootstrap and no BrokerCluster: the kind of broker, if not Kafka."
-        ),
-    ] = "",
+    engine: EngineName = "",
+    version: EngineVersion = "",
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
@@ -79,36 +82,62 @@ def plan(
 
         if against or delete or prune is not None:
             give_up("--bootstrap compares with the brokers, so leave out --against, --prune and --delete")
+        if version:
+            give_up("--bootstrap asks the brokers for their version, so leave out --version")
         given, report = plan_by_address(paths, namespace, bootstrap, command_config, cluster, engine)
         # What the brokers could not tell may be a discard.
         finish(given, report, output, fails=any(plan.unknown for plan in report.plans))
-    if cluster or engine:
-        give_up("--cluster and --engine need --bootstrap")
+    if cluster:
+        give_up("--cluster needs --bootstrap")
 
-    if [*paths, *(against or ())].count(Path("-")) > 1:
-        give_up("standard input can be read only once; put one side in a file")
     if against:
-        given, baseline = _against_files(paths, against, namespace or "default")
-        report = _compared(given, baseline, prune, delete)
+        from brokerconfig.cli.baselines import against_files
+        from brokerconfig.preview.object_sets import stand_ins
+
+        given, baseline = against_files(paths, against, namespace or "default")
+        sides = [*baseline.object_set.values(), *given.objects]
+        assumed = stand_ins(sides, *engine_and_version(engine, version)) if engine or version else []
+        report = _compared(given, baseline, prune, delete, assumed)
         for moving in report.awaiting_layout():
             report.add_layout(moving, "only the brokers know where the replicas are; leave out --against")
         finish(given, report, output)
 
-    from brokerconfig.cli.connection import KubeConnection, with_cluster
+    from brokerconfig.cli.connection import with_cluster
     from brokerconfig.cli.gathering import gather
     from brokerconfig.cli.layouts import add_layouts
     from brokerconfig.manifests.loading import load
 
-    async def work(connection: KubeConnection) -> "tuple[Input, Comparison]":
+    async def work(connection: "KubeConnection") -> "tuple[Input, Comparison]":
         given = load(paths, connection.namespace)
-        baseline = await gather(connection.client, given.objects)
+        baseline = await gather(connection.client, given.objects, engine_and_version(engine, version))
         report = _compared(given, baseline, prune, delete)
+        if not delete:
+            await _ask_the_webhooks(connection, given, baseline, report)
         await add_layouts(connection.client, baseline, report)
         given.notes += _created_elsewhere(report, connection.namespace)
         return given, report
 
     otherwise = "or compare with files: --against PATH"
     finish(*with_cluster(kubeconfig, context, namespace, work, otherwise), output)
+
+
+async def _ask_the_webhooks(
+    connection: "KubeConnection", given: "Input", baseline: "Baseline", report: "Comparison"
+) -> None:
+    """They know the grants and limits of a BrokerCluster that a tenant may not read."""
+    from brokerconfig.cli.server_dry_run import with_server_verdicts
+    from brokerconfig.kube.errors import KubeError
+    from brokerconfig.preview.object_sets import cluster_of
+
+    unread = {identity for identity, obj in baseline.object_set.items() if obj.is_stand_in}
+    tenants = [obj for obj in given.objects if cluster_of(obj) in unread]
+    try:
+        found = await with_server_verdicts(connection.client, tenants, report.problems) if tenants else ()
+    except KubeError as error:
+        given.notes.append(f"the grants are not checked, since a dry run failed: {error}")
+    else:
+        # The other warnings are in the plan.
+        report.problems += [problem for problem in found if problem.fails]
 
 
 def _created_elsewhere(report: "Comparison", namespace: str) -> list[str]:
@@ -121,9 +150,12 @@ def _created_elsewhere(report: "Comparison", namespace: str) -> list[str]:
     ]
 
 
-def _compared(given: "Input", baseline: "Baseline", prune: bool | None, delete: bool) -> "Comparison":
+def _compared(
+    given: "Input", baseline: "Baseline", prune: bool | None, delete: bool, stand_ins: "Sequence[Object]" = ()
+) -> "Comparison":
     from brokerconfig.manifests.objects import OUR_KINDS
     from brokerconfig.preview.comparing import compare
+    from brokerconfig.preview.object_sets import object_set_of
     from brokerconfig.preview.removals import pruned
 
     objects, deleted, offline = given.objects, set(), baseline.facts is None
@@ -136,6 +168,8 @@ def _compared(given: "Input", baseline: "Baseline", prune: bool | None, delete: 
             baseline.object_set, objects, baseline.platform, offline=offline, asked_for=bool(prune)
         )
     in_doubt = offline and prune is None and not delete and is_whole
+    # They come last, so that nothing prunes them.
+    baseline = replace(baseline, object_set={**baseline.object_set, **object_set_of(stand_ins)})
     return compare(baseline, objects, deleted, datetime.now(UTC), in_doubt)
 
 
@@ -151,21 +185,3 @@ def finish(given: "Input", report: "Comparison", output: PlanFormat, fails: bool
         printing.show(plan_report.as_text(report))
     disrupts = fails or any(plan.disrupts for plan in report.plans)
     raise typer.Exit(FAILS if disrupts or any(problem.fails for problem in report.problems) else 0)
-
-
-def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "tuple[Input, Baseline]":
-    from brokerconfig.cli.problems import as_line
-    from brokerconfig.manifests.loading import load
-    from brokerconfig.platforms.choosing import declared_workloads
-    from brokerconfig.preview.comparing import Baseline
-    from brokerconfig.preview.object_sets import as_settled
-
-    given, earlier = (load(side, namespace) for side in (paths, against))
-    # Without the objects of an unreadable file, a restart would look like a first boot.
-    if unread := [problem for problem in earlier.problems if problem.fails and not problem.subject]:
-        give_up(f"--against cannot be read: {printing.plain(as_line(unread[0]))}")
-    given.notes += (
-        f"{obj.kind}/{obj.identity.name} in {obj.file} could never be applied, so it counts as absent"
-        for obj in earlier.refused
-    )
-    return given, Baseline(as_settled(earlier.objects), declared_workloads)

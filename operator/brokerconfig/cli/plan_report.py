@@ -8,6 +8,7 @@ from brokerconfig.catalog.values import show
 from brokerconfig.cli import moves_report
 from brokerconfig.cli import problems as forms
 from brokerconfig.cli.printing import Line, plain, table
+from brokerconfig.members.differences import POD_TEMPLATE
 from brokerconfig.plans import sentences
 from brokerconfig.plans.model import Change, ChangeKind, ChangeReason, Plan, PlannedRestart, Scope
 from brokerconfig.preview.comparing import Comparison
@@ -311,8 +312,10 @@ def _cause(plan: Plan, restart: PlannedRestart) -> str:
 
 def _row(how: str, change: Change) -> str:
     sides = (show(value, change.unit) for value in (change.old, change.new))
-    values = map(_code, ("", change.detail) if change.hidden else sides)
-    return f"| {how} | {_code(change.key)} | {' | '.join(values)} | {_prose(_where(change))} |"
+    values = map(_code, ("", "") if change.hidden else sides)
+    is_field = change.key == POD_TEMPLATE and change.detail
+    key = f"pod template: {_code(change.detail)}" if is_field else _code(change.key)
+    return f"| {how} | {key} | {' | '.join(values)} | {_prose(_where(change))} |"
 
 
 def _code(text: str) -> str:

@@ -58,8 +58,11 @@ def as_annotation(problem: InputProblem) -> Line:
 
 def tally(problems: Sequence[InputProblem]) -> str:
     faults = sum(problem.fails for problem in problems)
-    warnings = f", {counted(len(problems) - faults, 'warning')}" if len(problems) > faults else ""
-    return f"{counted(faults, 'fault') if faults else 'no faults'}{warnings}"
+    unchecked = sum(problem.unchecked and not problem.fails for problem in problems)
+    warnings = len(problems) - faults - unchecked
+    parts = [counted(faults, "fault")] if faults else [] if unchecked else ["no faults"]
+    parts += [f"{counted(unchecked, 'object')} not checked"] if unchecked else []
+    return ", ".join([*parts, *([counted(warnings, "warning")] if warnings else [])])
 
 
 def _sentence(problem: InputProblem) -> str:

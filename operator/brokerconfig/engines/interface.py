@@ -28,6 +28,7 @@ from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import (
     Health,
     LogReading,
+    Obstacle,
     Report,
     UnreachableError,
     Unreached,
@@ -177,6 +178,8 @@ class Retention:
     """From the values before and after: the keys, all with `protects_data`, by which a broker keeps less."""
     unlimited: Values = field(default_factory=dict)
     """The values with which a broker deletes no message."""
+    of_offsets: tuple[str, ...] = ()
+    """The keys of `discards` that expire consumer groups' offsets, and delete no message."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -265,6 +268,12 @@ class Engine(Protocol):
         self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]
     ) -> list[Finding]:
         """What is valid in that file, but probably a mistake."""
+
+    def roll_obstacle(
+        self, bootstrap: Bootstrap, running: Mapping[Node, Values], node: Node
+    ) -> Obstacle | None:
+        """Why `Admin.health` would never spare the node, as far as the nodes and their keys tell."""
+        return None
 
     def quota_catalog(self, client: QuotaEntity) -> Catalog:
         return Catalog("", (), title="a quota", last_resort=f"{self.name} has none, so remove the override")

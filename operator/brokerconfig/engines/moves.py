@@ -1,12 +1,13 @@
 """Moving replicas between brokers: the capability, and the commands that `Admin.perform` then takes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from brokerconfig.api.problems import Event
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.commands import Command
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.queues import Reassignment
 from brokerconfig.wording import some_of
 
@@ -36,6 +37,9 @@ class Moving:
     """The broker key and value that keep new partitions away."""
     unrecorded_rate: str
     """The rate that was set, and recorded nowhere, before the ledger had moves."""
+
+    def holders(self, nodes: Iterable[Node]) -> list[Node]:
+        return [node for node in nodes if self.role in node.roles]
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ import asyncio
 import builtins
 import contextlib
 import json
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from brokerconfig.kube.resources import PODS, Json, Resource
 _PAGE_SIZE = 250
 _MAX_IN_FLIGHT = 64
 _MAX_LOG_BYTES = 1 << 20
+_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
 class KubeClient:
@@ -88,6 +90,17 @@ class KubeClient:
         with contextlib.suppress(NotFound):
             await self._call("DELETE", resource.path(namespace, name))
 
+    async def dry_run_create(
+        self, resource: Resource, namespace: str, body: Json
+    ) -> tuple[Json, builtins.list[str]]:
+        """The object as it would be stored, and admission's warnings."""
+        return await self._dry_run("POST", resource.path(namespace), _typed(resource, body))
+
+    async def dry_run_patch(
+        self, resource: Resource, namespace: str, name: str, json_patch: builtins.list[Json]
+    ) -> tuple[Json, builtins.list[str]]:
+        return await self._dry_run("PATCH", resource.path(namespace, name), json_patch)
+
     async def evict(self, namespace: str, name: str, uid: str, resource_version: str) -> None:
         """Raises `Conflict` if the pod is no longer as it was read, `TooManyRequests` if a budget forbids."""
         eviction = {
@@ -152,6 +165,16 @@ class KubeClient:
                         raise error_for(event["object"]["code"], f"watch {path}", event["object"])
                     yield event["type"], event["object"]
 
+    async def _dry_run(
+        self, method: str, path: str, body: Json | builtins.list[Json]
+    ) -> tuple[Json, builtins.list[str]]:
+        async with (
+            self._slots,
+            self._request(method, path, body, {"dryRun": "All"}, self._timeout) as response,
+        ):
+            quoted = filter(None, map(_WARNING.match, response.headers.getall("Warning", ())))
+            return await response.json(), [re.sub(r"\\(.)", r"\1", found[1]) for found in quoted]
+
     async def _json(
         self, method: str, path: str, body: Json | None = None, query: Mapping[str, str] | None = None
     ) -> Json:
@@ -171,9 +194,15 @@ class KubeClient:
 
     @contextlib.asynccontextmanager
     async def _request(
-        self, method: str, path: str, body: Json | None, query: Mapping[str, str] | None, seconds: float
+        self,
+        method: str,
+        path: str,
+        body: Json | builtins.list[Json] | None,
+        query: Mapping[str, str] | None,
+        seconds: float,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        patch_type = "json-patch" if isinstance(body, list) else "merge-patch"
+        content_type = f"application/{patch_type}+json" if method == "PATCH" else "application/json"
         try:
             async with self._session.request(
                 method,

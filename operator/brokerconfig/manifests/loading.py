@@ -11,7 +11,7 @@ from brokerconfig.api.names import CLUSTER_LABEL, GROUP, VERSION
 from brokerconfig.api.parsing import did_you_mean
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import path_of
-from brokerconfig.manifests import schemas, text
+from brokerconfig.manifests import hints, schemas, text
 from brokerconfig.manifests.documents import Parser, split_documents
 from brokerconfig.manifests.folders import files_in
 from brokerconfig.manifests.located import Map, line_of
@@ -22,6 +22,7 @@ from brokerconfig.manifests.text import UnreadableError
 from brokerconfig.manifests.twins import Twins
 
 _API_VERSION = f"{GROUP}/{VERSION}"
+_STRIMZI = "KafkaTopics and KafkaUsers are skipped; `brokerconfig import FILE --engine kafka` converts them"
 
 
 @dataclass(slots=True)
@@ -108,13 +109,15 @@ class _InputFile:
                 self.found.skipped += 1
         else:
             self.found.skipped += 1
+            if body["kind"] in ("KafkaTopic", "KafkaUser") and "strimzi" in str(body.get("apiVersion")):
+                self.found.notes += [] if _STRIMZI in self.found.notes else [_STRIMZI]
 
     def _take_ours(self, body: Map) -> None:
         for path, first, line in itertools.islice(_duplicates(body, ()), schemas.MAX_FAULTS):
             message = f"is a duplicate key, and silently beats the one on line {first}; keep one"
             self._report(Severity.DENIED, message, line, _subject(body), path)
         if body["kind"] not in OUR_KINDS:
-            fix = did_you_mean(body["kind"][:100], OUR_KINDS)
+            fix = did_you_mean(hints.kind_meant(body["kind"]) or body["kind"][:100], OUR_KINDS)
             self._deny(body, [Finding("kind", f"is not a kind of {GROUP}; {fix}")])
             return
         stored, faults = schemas.admit(body)

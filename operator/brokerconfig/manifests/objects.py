@@ -29,6 +29,8 @@ class Object:
     """As it stands in the file, with its lines."""
     lines_below: int = 0
     """If `written` is that of its twin: how much further down in the file it stands."""
+    is_stand_in: bool = False
+    """It takes the place of a BrokerCluster of which only the engine and the version are known."""
 
     @classmethod
     def of(cls, body: Mapping[str, Any], namespace: str, file: str = "", written: object = None) -> "Object":

@@ -21,6 +21,8 @@ class InputProblem:
     subject: str = ""
     """The object, as Kind/name."""
     field: str = ""
+    unchecked: bool = False
+    """The problem is that the object could not be checked."""
 
     @property
     def fails(self) -> bool:

@@ -31,6 +31,7 @@ _SPEC = _open(
     "template",
     replicas={**_ORDINAL, "maximum": MAX_PODS},
     serviceName=_TEXT,
+    volumeClaimTemplates=_list(_open()),
     ordinals=_open(start=_ORDINAL),
     selector=_open(matchLabels=_TEXTS),
     updateStrategy=_open(type=_TEXT, rollingUpdate=_open(partition=_ORDINAL)),

@@ -1,5 +1,6 @@
 """The verdict that the API server gives on one of our objects by its CRD, before any webhook is asked."""
 
+import difflib
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -15,6 +16,8 @@ from brokerconfig.api.user import KEEPS_USERNAME
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import path_of
 from brokerconfig.engines.registry import engine_names
+from brokerconfig.manifests import hints
+from brokerconfig.wording import some_of
 
 Schema = Mapping[str, Any]
 
@@ -36,6 +39,7 @@ TRANSITIONS: Mapping[str, Callable[[Any, Any], bool]] = {
     ),
 }
 
+_ADD_CLUSTER_REF = "add it, with the name of the BrokerCluster"
 _LONGEST_NAME = 253
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _DNS_NAME = rf"{_DNS_LABEL}(\.{_DNS_LABEL})*"
@@ -78,26 +82,20 @@ METADATA: Schema = {
 def admit(body: Mapping[str, Any], old: Mapping[str, Any] | None = None) -> tuple[Any, list[Finding]]:
     """The object as it would be stored, and why it would not be."""
     stored, faults = conform(body, _schema(body["kind"]), old)
-    spec = body.get("spec")
-    if body["kind"] == "QueuePolicy" and isinstance(spec, dict) and not spec.keys() & {"queue", "match"}:
-        faults = [_with_queue_advice(fault, body.get("metadata")) for fault in faults]
-    return stored, faults
+    return stored, [_with_name_hint(fault, body) for fault in faults]
 
 
-def _with_queue_advice(fault: Finding, metadata: object) -> Finding:
-    """Brokers allow names that Kubernetes does not."""
-    if fault.path != "metadata.name" or not _has_malformed_name(metadata):
-        return fault
-    return replace(fault, message=f"{fault.message}, and write the queue's own name in spec.queue")
-
-
-def _has_malformed_name(metadata: object) -> bool:
+def _with_name_hint(fault: Finding, body: Mapping[str, Any]) -> Finding:
+    metadata, spec = body.get("metadata"), body.get("spec")
     name = metadata.get("name") if isinstance(metadata, dict) else None
-    return isinstance(name, str) and len(name) <= _LONGEST_NAME and not re.fullmatch(_DNS_NAME, name)
+    if fault.path != "metadata.name" or not isinstance(name, str) or len(name) > _LONGEST_NAME:
+        return fault
+    hint = hints.name_hint(body["kind"], name, spec if isinstance(spec, dict) else {})
+    return replace(fault, message=f"{fault.message}: {hint}") if hint else fault
 
 
 def conform(body: Mapping[str, Any], schema: Schema, old: object = None) -> tuple[Any, list[Finding]]:
-    walk = _SchemaWalk(schema.get("$defs", {}))
+    walk = _SchemaWalk(str(body.get("kind")), schema.get("$defs", {}))
     metadata = body.get("metadata")
     if isinstance(metadata, dict) and metadata.get("namespace") == "":
         body = {**body, "metadata": metadata | {"namespace": None}}
@@ -131,13 +129,15 @@ def _check_names(metadata: Mapping[str, Any]) -> Iterator[Finding]:
 
 
 class _SchemaWalk:
-    def __init__(self, definitions: Mapping[str, Schema]) -> None:
+    def __init__(self, kind: str, definitions: Mapping[str, Schema]) -> None:
         self.faults: list[Finding] = []
-        self._definitions = definitions
+        self._kind, self._definitions = kind, definitions
 
     def visit(self, value: Any, schema: Schema, path: str, old: Any) -> Any:
         schema = self._resolved(schema)
         if objection := _wrong_type(value, schema) or _out_of_bounds(value, schema):
+            if hint := hints.value_hint(self._kind, path, value):
+                objection = f"{objection.partition('; ')[0]}; {hint}"
             self.faults.append(Finding(path, objection))
             return value
         before = len(self.faults)
@@ -169,15 +169,25 @@ class _SchemaWalk:
             if len(self.faults) > MAX_FAULTS:
                 break
             if name not in fields and not others:
-                fix = did_you_mean(name[:100], fields)
-                meant.add(fix)
+                fix = hints.field_hint(self._kind, path, name, value) or self._nearest(name, value, fields)
+                meant.update(re.findall(r"^(?:did you mean|write) (\w+)", fix))
                 self.faults.append(Finding(path_of(path, name), f"is not a field; {fix}"))
             elif part is not None:  # a null is dropped
                 stored[name] = self.visit(part, fields.get(name, others), path_of(path, name), old.get(name))
         for name in schema.get("required", ()):
-            if name not in stored and f"did you mean {name}?" not in meant:
-                self.faults.append(Finding(path_of(path, name), "is missing; add it"))
+            if name not in stored and name not in meant:
+                fix = _ADD_CLUSTER_REF if name == "clusterRef" else "add it"
+                self.faults.append(Finding(path_of(path, name), f"is missing; {fix}"))
         return stored
+
+    def _nearest(self, name: str, siblings: Mapping[str, Any], fields: Mapping[str, Schema]) -> str:
+        """Never a field that is set already, and never without saying that the value does not fit it."""
+        free = [field for field in fields if field not in siblings]
+        if not (close := difflib.get_close_matches(name[:100], free, n=1)):
+            return f"remove it, or use one of {some_of(free, 12)}" if free else "remove it"
+        schema, value = self._resolved(fields[close[0]]), siblings[name]
+        misfit = _wrong_type(value, schema) or _out_of_bounds(value, schema)
+        return f"did you mean {close[0]}?{f' Its value {misfit}' if misfit else ''}"
 
     def _list(self, value: list[Any], schema: Schema, path: str, old: list[Any]) -> list[Any]:
         # Only the items of a keyed list can be matched with their old versions.

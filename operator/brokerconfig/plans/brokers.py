@@ -24,6 +24,7 @@ from brokerconfig.engines.queues import split_queue_key
 from brokerconfig.manifests.objects import CLUSTER, Identity
 from brokerconfig.members.differences import POD_TEMPLATE, RESTART_REQUEST
 from brokerconfig.operations import gates
+from brokerconfig.operations.restart.rolling import why_never_spared
 from brokerconfig.plans import queues
 from brokerconfig.plans.closing import closed_brokers, closing_changes
 from brokerconfig.plans.dry_run import AssumedBrokers, Specs, after_replacing, dry_run
@@ -41,8 +42,8 @@ from brokerconfig.plans.moves import move_requests
 from brokerconfig.plans.queue_overrides import plan_queue_overrides
 from brokerconfig.plans.upgrades import planned_upgrades
 from brokerconfig.platforms.topology import NEW_TEMPLATE
+from brokerconfig.resources.users.context import UserContext
 from brokerconfig.state.ledger import Ledger, Purpose
-from brokerconfig.wording import some_of
 
 
 def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetime) -> Plan:
@@ -67,7 +68,10 @@ def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetim
         )
         plan.changes += edit.votes()
         plan_queue_overrides(plan, after, earlier, planned.desired, now)
-        plan.move_requests += move_requests(before.cluster, cluster, after.nodes, earlier.brokers)
+        # Helm scales a workload before it edits the BrokerCluster, so `earlier` may have the new nodes too.
+        served = (name for name, entry in brokers.ledger.brokers.items() if entry.good or entry.foreign)
+        ran = earlier.brokers.keys() if cluster.is_external else earlier.brokers.keys() & served
+        plan.move_requests += move_requests(before.cluster, cluster, after.nodes, ran)
         plan.revision, edited = edit.revision(), edit.slots
         asked, in_force = before.cluster.features, edit.ledger.feature_levels
         plan.upgrades += planned_upgrades(cluster, in_force, planned.problems, asked)
@@ -92,12 +96,34 @@ def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetim
         plan.waits[Reason.SUSPENDED] = None
     elif plan.roll:
         plan.waits |= _waits(after, planned, now)
-        if stall := queues.stalled_roll(after, planned.desired):
+        if stall := queues.stalled_roll(after, planned.desired) or _unsafe_roll(
+            plan, after, planned, reports
+        ):
             by_edit = not all(change.was_pending for change in plan.at_restart)
             plan.stalls.append(Stall(Reason.WOULD_INTERRUPT, stall, by_edit))
     elif plan.upgrades or plan.votes or plan.moves_replicas:
         plan.waits |= _waits(after, planned, now)
     return plan
+
+
+def _unsafe_roll(plan: Plan, after: Specs, planned: PassPlan, reports: Mapping[str, Report]) -> str | None:
+    """Why the engine would never spare one of the brokers, whatever queues are declared."""
+    cluster, desired = after.cluster, planned.desired
+    if desired is None or len(desired.brokers) == 1 or cluster.spec.rollout.when_unsafe == "Proceed":
+        return None
+    # The live keys change before the roll, and the others only by it.
+    live = [change.key for change in plan.live if change.scope is Scope.BROKER]
+    running = {
+        wanted.node: {
+            **(reports[name].effective if name in reports else wanted.values),
+            **{key: cluster.catalog.effective(key, wanted.values) or "" for key in live},
+        }
+        for name, wanted in desired.brokers.items()
+    }
+    for node in (desired.brokers[restart.pod].node for restart in plan.roll):
+        if obstacle := cluster.engine.roll_obstacle(desired.bootstrap, running, node):
+            return why_never_spared(node.name, obstacle)
+    return None
 
 
 def _waits(after: Specs, planned: PassPlan, now: datetime) -> Iterator[tuple[Reason, datetime | None]]:
@@ -190,7 +216,9 @@ class _Edit:
             if not proposal.keys.isdisjoint(edited):
                 hold = DiscardHold.of([proposal], *reporter_of(self.specs.cluster, self.desired, proposal))
                 values = change.key, change.old, change.new, change.unit
-                yield Change(ChangeKind.DISCARD, Scope.BROKER, (name,), *values, hold=hold)
+                is_of_offsets = change.key in self.specs.cluster.engine.retention.of_offsets
+                reason = ChangeReason.EXPIRES_OFFSETS if is_of_offsets else ChangeReason.EDIT
+                yield Change(ChangeKind.DISCARD, Scope.BROKER, (name,), *values, reason=reason, hold=hold)
 
     def live_changes(self) -> Iterator[Change]:
         """Also the edits that change nothing, because the earlier value never ran."""
@@ -219,11 +247,11 @@ class _Edit:
                     reason = each if key.each_broker_tries else one
                 yield replace(self._of_key(ChangeKind.LIVE, pod, name, old, new), reason=reason)
         before, after = self.earlier.quotas, self.desired.quotas
+        quotas = UserContext.of(self.specs.cluster).quota_catalog
         for slot in sorted({*before, *after}):
             if before.get(slot) != after.get(slot):
-                yield Change(
-                    ChangeKind.LIVE, Scope.CLIENT, (slot[0],), slot[1], before.get(slot), after.get(slot)
-                )
+                values = before.get(slot), after.get(slot), quotas.unit_of(slot[1])
+                yield Change(ChangeKind.LIVE, Scope.CLIENT, (slot[0],), slot[1], *values)
 
     def _on_external(self, broker: str, key: str) -> tuple[Value | None, Value | None]:
         """The running value, and the next one. A key that is no longer declared falls back."""
@@ -239,7 +267,12 @@ class _Edit:
             reason = ChangeReason.EXTERNAL if self.specs.cluster.is_external else reason
             for key in restart.keys:
                 change, was_pending = self._restart_change(restart.pod, key)
-                yield replace(change, reason=ChangeReason.ALREADY_PENDING if was_pending else reason)
+                change = replace(change, reason=ChangeReason.ALREADY_PENDING if was_pending else reason)
+                node = self.desired.brokers[restart.pod].node
+                edited = self.specs.template(node).edited if key == POD_TEMPLATE else ()
+                for field, old, new, hidden in edited:
+                    yield replace(change, detail=field, old=old, new=new, hidden=hidden)
+                yield from () if edited else [change]
 
     def _restart_change(self, pod: str, key: str) -> tuple[Change, bool]:
         """Also whether the key waited for a restart before the edit."""
@@ -247,8 +280,7 @@ class _Edit:
         catalog, change = cluster.catalog, Change(ChangeKind.RESTART, Scope.BROKER, (pod,), key, hidden=True)
         if key == POD_TEMPLATE:
             template = self.specs.template(wanted.node)
-            was_pending = not template.edited and template.revision != NEW_TEMPLATE
-            return replace(change, detail=some_of(template.edited, 3)), was_pending
+            return change, not template.edited and template.revision != NEW_TEMPLATE
         if key == RESTART_REQUEST:
             asked = cluster.manifest.annotations.get(names.RESTART_ANNOTATION)
             return change, not asked or asked == self.brokers.ledger.restart_token
@@ -256,7 +288,7 @@ class _Edit:
             queue, name = parts
             has, gets = self.reports[pod].queues[queue][name], self.ledger.queues[queue][name]
             old, new = (None if value == "" else value for value in (has, gets))
-            unit = cluster.engine.queues.catalog(catalog.version).retention_unit(name)
+            unit = cluster.engine.queues.catalog(catalog.version).unit_of(name)
             change = replace(change, old=old, new=new, unit=unit, hidden=False)
             return change, self.brokers.queues.get(queue, {}).get(name) == gets
         old, new = catalog.effective(key, self._started_with(pod)), catalog.effective(key, wanted.values)
@@ -280,7 +312,7 @@ class _Edit:
         if (key := catalog.find(name)) is None or key.sensitive:
             return Change(kind, Scope.BROKER, (pod,), name, hidden=True)
         sides = {side: value for side, value in (("old", old), ("new", new)) if value is not None}
-        shown, unit = generalise(sides, self.desired.brokers[pod].node), catalog.retention_unit(name)
+        shown, unit = generalise(sides, self.desired.brokers[pod].node), catalog.unit_of(name)
         return Change(kind, Scope.BROKER, (pod,), name, shown.get("old"), shown.get("new"), unit)
 
 

@@ -72,7 +72,7 @@ def as_changes(
     proposal: Proposal,
 ) -> list[Change]:
     def as_change(key: str, detail: str) -> Change:
-        values = change.before.get(key), change.after.get(key), context.catalog.retention_unit(key)
+        values = change.before.get(key), change.after.get(key), context.catalog.unit_of(key)
         if context.is_external and not (key in queue.own and key in target):
             old, new = (show(own[key], values[2]) if key in own else _UNKNOWN for own in (queue.own, target))
             detail = f"{key} {old} -> {new}, if that keeps less"

@@ -9,6 +9,7 @@ from brokerconfig.plans.model import Change, ChangeKind, Scope
 from brokerconfig.plans.users import Forecast
 from brokerconfig.resources.groups.claims import GroupUser, choose_owner
 from brokerconfig.resources.groups.plan import GroupEntry, GroupPlan, plan_group
+from brokerconfig.resources.users.context import UserContext
 
 
 def claimants_of(side: DeclaredUsers) -> dict[str, list[GroupUser]]:
@@ -45,13 +46,14 @@ def forecast_groups(
         found = GroupConfig(own=owner.declared[name] if owner else {}) if running is None else running[name]
         plan = plan_group(after.setting.context, name, later.get(name, ()), entry, found, now)
         problems = [(user, why) for claim, why in plan.problems if (user := after.users.get(claim.id))]
-        forecast.add(_changes(plan, found), problems)
+        forecast.add(_changes(after.setting.context, plan, found), problems)
     return forecast
 
 
-def _changes(plan: GroupPlan, found: GroupConfig) -> Iterator[Change]:
+def _changes(context: UserContext, plan: GroupPlan, found: GroupConfig) -> Iterator[Change]:
     if plan.creates:
         yield Change(ChangeKind.CREATE, Scope.GROUP, (plan.name,))
     for key, new in plan.change.values.items() if plan.change else ():
         old = found.own.get(key, found.implicit.get(key))
-        yield Change(ChangeKind.LIVE, Scope.GROUP, (plan.name,), key, old, new)
+        unit = context.rules.group_catalog(context.version).unit_of(key) if context.rules else None
+        yield Change(ChangeKind.LIVE, Scope.GROUP, (plan.name,), key, old, new, unit)

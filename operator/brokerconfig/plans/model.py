@@ -59,6 +59,7 @@ class ChangeReason(StrEnum):
     CLAIMED = "Claimed"
     MISSING = "Missing"
     DELETES_NOTHING = "DeletesNothing"
+    EXPIRES_OFFSETS = "ExpiresOffsets"
     ROTATION = "Rotation"
     IF_USER_EXISTS = "IfUserExists"
     HELD = "Held"
@@ -154,12 +155,12 @@ class Change:
     old: Value | None = None
     new: Value | None = None
     unit: Unit | None = None
-    """The unit of a retention's values."""
+    """The unit of the values, if they are times, sizes or rates."""
     hidden: bool = False
     """The values are secret or of no use, and are left out."""
     reason: ChangeReason = ChangeReason.EDIT
     detail: str = ""
-    """A pod template's fields, a workload's kind, a queue's claimant, an earlier login, or a remark."""
+    """A pod template's field, a workload's kind, a queue's claimant, an earlier login, or a remark."""
     hold: DiscardHold | None = None
     acl: AclRow | None = None
     """What is granted or revoked."""
@@ -201,7 +202,9 @@ class PlannedUpgrade:
 class MoveRequest:
     """What an edit asks of the replicas. Only the brokers can tell which moves that takes."""
 
-    action: Literal["Drain", "Rebalance", "RebalanceOnceJoined", "CancelDrain", "CancelRebalance"]
+    action: Literal[
+        "Drain", "Rebalance", "RebalanceOnceJoined", "RebalanceIfEmpty", "CancelDrain", "CancelRebalance"
+    ]
     brokers: tuple[str, ...] = ()
     was_pending: bool = False
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from brokerconfig.api.cluster import BrokerState
 from brokerconfig.api.status import Reason
@@ -11,7 +10,13 @@ from brokerconfig.config.moves import read_throttle
 from brokerconfig.engines.layouts import Layout
 from brokerconfig.engines.nodes import Node
 from brokerconfig.operations.moves import progress
-from brokerconfig.operations.moves.requests import Requests, has_new_request
+from brokerconfig.operations.moves.requests import (
+    Requests,
+    drained_ids,
+    has_new_request,
+    with_balanced,
+    with_targets,
+)
 from brokerconfig.operations.moves.work import plan_work
 from brokerconfig.plans.model import (
     BrokerLoad,
@@ -25,16 +30,20 @@ from brokerconfig.plans.model import (
     Stall,
 )
 from brokerconfig.platforms.topology import Topology
+from brokerconfig.state.moves import Moves
 from brokerconfig.wording import counted, some_of
+
+NOT_DRAINED = "not drained: "
+_DRAIN_FIRST = "first name it in spec.drain, and wait until it is Drained"
 
 
 def move_requests(
     before: Cluster | None, after: Cluster, nodes: Sequence[Node], earlier: Collection[str]
 ) -> Iterator[MoveRequest]:
-    """`earlier` names the nodes before the edit."""
+    """`earlier` names the nodes that ran before the edit."""
     if (moving := after.engine.moving) is None:
         return
-    holders = {node.name for node in nodes if moving.role in node.roles}
+    holders = {node.name for node in moving.holders(nodes)}
     others = {node.name for node in nodes} - holders
     named, status = (before.drain, before.manifest.status) if before else (frozenset(), {})
     draining = before.manifest.brokers_in(BrokerState.DRAINING) if before else set()
@@ -56,6 +65,8 @@ def move_requests(
         yield MoveRequest("RebalanceOnceJoined", tuple(joining))
     elif is_new or (is_automatic and kept):
         yield MoveRequest("Rebalance")
+    elif is_automatic and before and before.spec.balance.policy != "Automatic" and not was_asked:
+        yield MoveRequest("RebalanceIfEmpty")
     elif was_asked:
         is_withdrawn = not has_new_request(after)
         yield MoveRequest("CancelRebalance" if is_withdrawn else "Rebalance", was_pending=not is_withdrawn)
@@ -68,10 +79,8 @@ def undrained_removals(before: Cluster, removed: Collection[str]) -> Iterator[st
     # Files have no status, and count as applied.
     drained = before.manifest.brokers_in(BrokerState.DRAINED) if before.manifest.status else before.drain
     if undrained := sorted(set(removed) - drained):
-        yield (
-            f"not drained: {some_of(undrained)}; removing a node that holds replicas or a vote is refused, "
-            "so first name it in spec.drain, and wait until it is Drained"
-        )
+        rule = "removing a node that holds replicas or a vote is refused"
+        yield f"{NOT_DRAINED}{some_of(undrained)}; {rule}, so {_DRAIN_FIRST}"
 
 
 def needs_layout(plan: Plan, cluster: Cluster) -> bool:
@@ -80,7 +89,9 @@ def needs_layout(plan: Plan, cluster: Cluster) -> bool:
 
 
 def asks_for_moves(plan: Plan) -> bool:
-    is_asked = any(request.action in ("Drain", "Rebalance") for request in plan.move_requests)
+    is_asked = any(
+        request.action in ("Drain", "Rebalance", "RebalanceIfEmpty") for request in plan.move_requests
+    )
     return is_asked or bool(_counts(plan))
 
 
@@ -90,22 +101,26 @@ def stranded(plan: Plan, cluster: Cluster, topology: Topology, layout: Layout) -
     left = [found for found in layout.partitions if not staying.issuperset(found.holders)]
     if not (left and (removed := plan.brokers(ChangeKind.RELEASE)) and _holders(cluster, topology)):
         return []
-    message = f"removing {some_of(removed)} would strand replicas of {some_of(left)}, so it is refused"
+    refusal = f"removing {some_of(removed)} would strand replicas of {some_of(left)}, so it is refused"
+    message = f"{refusal}; {_DRAIN_FIRST}"
     return [Stall(Reason.BROKER_REMOVED, message, by_edit=True)]
 
 
 def add_moves(plan: Plan, cluster: Cluster, topology: Topology, layout: Layout) -> list[Stall]:
     """Returns why some do not begin."""
     ids = {node.name: node.id for node in topology.nodes(cluster)}
-    drain = {name: id for name in sorted(cluster.drain) if (id := topology.id_of(cluster, name)) is not None}
+    drain = drained_ids(cluster, topology)
     names = {id: name for name, id in (ids | drain).items()}
     cancelled = {name for each in plan.move_requests if each.action == "CancelDrain" for name in each.brokers}
-    brokers = {
-        id: space._replace(accepts=id in names and (space.is_up if names[id] in cancelled else space.accepts))
-        for id, space in layout.brokers.items()
-    }
+    layout = with_targets(layout, ids.values(), {id for id, name in names.items() if name in cancelled})
+    brokers = layout.brokers
+    if (undecided := MoveRequest("RebalanceIfEmpty")) in plan.move_requests:
+        plan.move_requests.remove(undecided)
+        settled = {*(with_balanced(cluster, Moves(), layout).balanced or ()), *drain.values()}
+        if any(ids[name] not in settled for name in _holders(cluster, topology)):
+            plan.move_requests.append(MoveRequest("Rebalance"))
     rebalance = any(request.action == "Rebalance" for request in plan.move_requests)
-    work = plan_work(replace(layout, brokers=brokers), Requests(drain, _counts(plan), rebalance))
+    work = plan_work(layout, Requests(drain, _counts(plan), rebalance))
 
     moves = [(purpose, move) for purpose, found in work.moves.items() for move in found]
     targets = {move.partition[:2]: move.target for _, move in moves}
@@ -139,7 +154,7 @@ def add_moves(plan: Plan, cluster: Cluster, topology: Topology, layout: Layout) 
 
 def _holders(cluster: Cluster, topology: Topology) -> list[str]:
     assert cluster.engine.moving
-    return [node.name for node in topology.nodes(cluster) if cluster.engine.moving.role in node.roles]
+    return [node.name for node in cluster.engine.moving.holders(topology.nodes(cluster))]
 
 
 def _counts(plan: Plan) -> Mapping[str, int]:

@@ -59,12 +59,12 @@ def broker_changes(
             yield _of_key(catalog, Change(kind, Scope.BROKER, (name,), key_name, reason=reason), old, new)
 
 
-def quota_changes(planned: QuotaPlan) -> Iterator[Change]:
+def quota_changes(catalog: Catalog, planned: QuotaPlan) -> Iterator[Change]:
     running = planned.found if isinstance(planned.found, Mapping) else {}
     for key, new in planned.change.items():
         rate = float(running.get(key, math.nan))
         old = None if math.isnan(rate) else int(rate) if rate.is_integer() else rate
-        yield Change(ChangeKind.LIVE, Scope.CLIENT, (planned.name,), key, old, new)
+        yield Change(ChangeKind.LIVE, Scope.CLIENT, (planned.name,), key, old, new, catalog.unit_of(key))
 
 
 def queue_changes(catalog: Catalog, planned: QueuePlan, harmless: Collection[str]) -> Iterator[Change]:
@@ -72,7 +72,7 @@ def queue_changes(catalog: Catalog, planned: QueuePlan, harmless: Collection[str
     if change.create:
         counts = ((change.partitions, "partition"), (change.replicas, "replica"))
         parts = [counted(count, noun) for count, noun in counts if count]
-        parts += (f"{key}={show(value, catalog.retention_unit(key))}" for key, value in change.values.items())
+        parts += (f"{key}={show(value, catalog.unit_of(key))}" for key, value in change.values.items())
         detail = ", ".join(parts) or "the brokers' defaults"
         yield Change(ChangeKind.CREATE, Scope.QUEUE, targets, reason=ChangeReason.MISSING, detail=detail)
     if not isinstance(queue, Queue):
@@ -130,4 +130,4 @@ def _counted(held: Hold, approved: bool) -> DiscardHold:
 def _of_key(catalog: Catalog, change: Change, old: Value | None, new: Value | None) -> Change:
     if any(may_be_secret(catalog, change.key, value) for value in (old, new) if value is not None):
         return replace(change, hidden=True)
-    return replace(change, old=old, new=new, unit=catalog.retention_unit(change.key))
+    return replace(change, old=old, new=new, unit=catalog.unit_of(change.key))

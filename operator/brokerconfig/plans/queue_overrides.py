@@ -63,7 +63,7 @@ def _on_queue(
 
     target = {**queue.own, **overlay.values}
     changes = [
-        Change(ChangeKind.LIVE, Scope.QUEUE, (name,), key, was, new, context.catalog.retention_unit(key))
+        Change(ChangeKind.LIVE, Scope.QUEUE, (name,), key, was, new, context.catalog.unit_of(key))
         for key in sorted(overlay.keys)
         if not same(was := running.own.get(key), new := target.get(key))
     ]

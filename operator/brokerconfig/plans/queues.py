@@ -26,7 +26,7 @@ def policy_changes(
     scope, targets = Scope.PATTERN if after.is_pattern else Scope.QUEUE, (after.subject,)
 
     def change(key: str, was: Value | None, new: Value | None, kind: ChangeKind = ChangeKind.LIVE) -> Change:
-        return Change(kind, scope, targets, key, was, new, context.catalog.retention_unit(key))
+        return Change(kind, scope, targets, key, was, new, context.catalog.unit_of(key))
 
     losses = _discards(context, before, after, inherited, running.adopting)
     losses = list(map(with_unknown_token, losses)) if declared and declared.suspended else losses

@@ -1,6 +1,7 @@
 """The sentences that the webhook and the command line share. Nothing reads them back."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from brokerconfig.api import names
 from brokerconfig.api.status import Reason
@@ -74,6 +75,7 @@ _MOVE_REQUESTS = {
     "Drain": "drains {}",
     "Rebalance": "rebalances the brokers",
     "RebalanceOnceJoined": "rebalances the brokers once {} has joined",
+    "RebalanceIfEmpty": "rebalances the brokers if one holds no replica, and whenever one joins",
     "CancelDrain": "ends the drain of {}; what has moved stays where it is",
     "CancelRebalance": "cancels the rebalance; what has moved stays where it is",
 }
@@ -93,7 +95,8 @@ def describe(change: Change, where: str = "") -> str:
         text = text.format(place=where, names=some_of(change.targets), detail=change.detail)
         return f"{text}; then, {_hold(change.hold)}" if change.hold else text
     if change.key in (POD_TEMPLATE, RESTART_REQUEST):
-        return f"{': '.join(filter(None, (change.key.strip('()'), change.detail)))} ({where})"
+        field = change.detail and f": {_values(replace(change, key=change.detail))}"
+        return f"{change.key.strip('()')}{field} ({where})"
     if change.kind is ChangeKind.NONE:
         return f"{change.key} goes back to the value that is running ({where})"
     if (change.scope, change.key) == (Scope.PATTERN, "match"):
@@ -179,7 +182,13 @@ def discards(
         if hold.cost:
             yield f"{some_of(map(describe, group), 3)} would delete {hold.cost.summary}; {_hold(hold)}"
         elif group[0].scope is Scope.BROKER:
-            yield f"{of_brokers} {some_of(map(_values, group), 3)}; {_hold(hold)}"
+            offsets = [change for change in group if change.reason is ChangeReason.EXPIRES_OFFSETS]
+            if others := [change for change in group if change not in offsets]:
+                yield f"{of_brokers} {some_of(map(_values, others), 3)}; {_hold(hold)}"
+            if offsets:
+                effect = "which expires idle consumer groups' offsets sooner and deletes no message"
+                until = _hold(hold, "a group's offsets")
+                yield f"{of_brokers} {some_of(map(_values, offsets), 3)}, {effect}; {until}"
         else:
             yield f"{label}{loss} ({some_of(map(place, group), 3)}); {_hold(hold)}"
 
@@ -223,10 +232,10 @@ def _values(change: Change) -> str:
     return f"{change.key} changes" if change.hidden else f"{change.key} {old} -> {new}"
 
 
-def _hold(hold: DiscardHold) -> str:
+def _hold(hold: DiscardHold, loss: str = "") -> str:
     if hold.approved:
         return f"{hold.resource} approves that with its annotation, so nothing holds it"
-    loss = "any message" if hold.protects == "all" else "unread messages, or nearly all,"
+    loss = loss or ("any message" if hold.protects == "all" else "unread messages, or nearly all,")
     if not hold.tokens:
         return f"if {loss} would go, it may be held; the status of {hold.resource} then has the token"
     annotation = f"{names.DISCARD_ANNOTATION}={','.join(hold.tokens)}"

@@ -14,6 +14,7 @@ from brokerconfig.plans.declared_users import DeclaredUsers, may_hold
 from brokerconfig.plans.model import AclRow, ActiveGroup, Change, ChangeKind, ChangeReason, LockOutHold, Scope
 from brokerconfig.resources.users import tenants
 from brokerconfig.resources.users.accounts import Account
+from brokerconfig.resources.users.context import UserContext
 from brokerconfig.resources.users.ledger import PASSWORD, UserEntry
 from brokerconfig.resources.users.plan import UserPlan
 from brokerconfig.resources.users.quotas import client_of
@@ -76,7 +77,7 @@ def forecast_users(
             )
         account = accounts.assumed_account(name, entry, after.setting.enforcement, foreign, stored)
         plans = accounts.passes(planner, name, claimants, entry, account)
-        changes = list(changes_of(plans, rules, _activity(before, earlier)))
+        changes = list(changes_of(plans, after.setting.context, _activity(before, earlier)))
         if after.setting.enforcement.security.is_open_by_default:
             changes = [_with_approval(change, plans[-1], account) for change in changes]
         if owner and after.users.get(owner.id) is None:
@@ -119,10 +120,10 @@ def settled_entry(side: DeclaredUsers, name: str, now: datetime, later: Sequence
     return entry._replace(made=made, current=login)
 
 
-def changes_of(plans: Sequence[UserPlan], rules: UserRules, activity: Activity) -> Iterator[Change]:
+def changes_of(plans: Sequence[UserPlan], context: UserContext, activity: Activity) -> Iterator[Change]:
     """Of the passes over one username. Both logins have the same rights, so those are told once."""
-    name, account = plans[0].name, plans[0].found
-    assert isinstance(account, Account)
+    name, account, rules = plans[0].name, plans[0].found, context.rules
+    assert rules and isinstance(account, Account)
     acls = {login: set(principal.acls) for login, principal in account.principals.items()}
     quotas: dict[str, dict[str, Value | None]] = {
         login: dict(account.quotas.get(login, {})) for login in acls
@@ -146,7 +147,8 @@ def changes_of(plans: Sequence[UserPlan], rules: UserRules, activity: Activity) 
         yield Change(kind, Scope.USER, (name,), reason=reason, acl=AclRow.of(acl), interrupts=interrupts)
     for key in sorted({*had_quotas, *gets_quotas}):
         if (old := had_quotas.get(key)) != (new := gets_quotas.get(key)):
-            yield Change(ChangeKind.LIVE, Scope.CLIENT, (client_of(name),), key, old, new)
+            unit = context.quota_catalog.unit_of(key)
+            yield Change(ChangeKind.LIVE, Scope.CLIENT, (client_of(name),), key, old, new, unit)
 
 
 def lost_queues(

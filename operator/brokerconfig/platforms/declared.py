@@ -30,6 +30,9 @@ class DeclaredWorkloads(Protocol):
     def after_edit(self, before: Self, revisions: Mapping[str, Mapping[str, Any]]) -> Topology:
         """`topology`, with the pod templates that differ from `before`. `revisions` has the stored ones."""
 
+    def refused_edits(self, before: Mapping[Identity, Object]) -> Iterator[tuple[Object, Finding]]:
+        """What the platform would refuse to change in the workloads that are among `before`."""
+
     def all_mount_our_file(self) -> bool: ...
 
     def keeps_volumes(self, workload: Object) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 from brokerconfig.api.problems import Problem
 from brokerconfig.config.clusters import Cluster
@@ -63,6 +63,20 @@ class Pod:
     """How the container last ended. The text may quote a secret value."""
 
 
+class FieldChange(NamedTuple):
+    """One field of a workload, before and after. None is unset."""
+
+    field: str
+    old: str | None
+    new: str | None
+    hidden: bool = False
+    """The values may be secret, and are left out."""
+
+    def __str__(self) -> str:
+        old, new = ("unset" if value is None else value for value in (self.old, self.new))
+        return f"{self.field} changes" if self.hidden else f"{self.field} {old} -> {new}"
+
+
 @dataclass(frozen=True, slots=True)
 class PodTemplate:
     """What the next pod of a pool starts from."""
@@ -75,8 +89,8 @@ class PodTemplate:
     """The ConfigMap at our mount point."""
     rolls_itself: bool
     """The platform replaces outdated pods, with no safety check."""
-    edited: tuple[str, ...] = ()
-    """In a dry run: the fields that the edit changes."""
+    edited: tuple[FieldChange, ...] = ()
+    """In a dry run, what the edit changes. In a pass under manual approval, what the outdated pods lack."""
     image: str = ""
     """That of the broker's container."""
 
@@ -108,6 +122,17 @@ class NewImage:
     image: str
 
 
+@dataclass(frozen=True, slots=True)
+class NewTemplate:
+    """An edit of a workload's pod template."""
+
+    cluster: ClusterKey
+    workload: str
+    revision: str
+    """That of the pods which have this template already, or else NEW_TEMPLATE."""
+    edited: tuple[FieldChange, ...]
+
+
 class Topology(Protocol):
     """One cluster's workloads at one moment. It is asked about a spec, since a pass may plan on two."""
 
@@ -137,7 +162,7 @@ class Topology(Protocol):
     def expected(self, cluster: Cluster, ledger: Ledger) -> "Topology":
         """For admission: includes the nodes that the same apply may add to an absent or stopped pool."""
 
-    def with_new_templates(self, cluster: Cluster, pools: Collection[str]) -> "Topology": ...
+    def with_new_template(self, change: NewTemplate) -> "Topology": ...
 
     def replaced_by_platform(self, cluster: Cluster, pods: Mapping[str, Pod]) -> list[Node]:
         """The nodes whose outdated pods their workloads replace, in that order."""

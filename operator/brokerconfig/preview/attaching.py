@@ -9,6 +9,7 @@ from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import STALLING, Reason
 from brokerconfig.brokers.plan import PassPlan
 from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.overrides import read_override
@@ -30,6 +31,7 @@ from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.preview.validating import judge, stalls
 from brokerconfig.resources.quotas.plan import QuotaEntry, plan_quotas
 from brokerconfig.resources.registry import DeclaredQuotas
+from brokerconfig.resources.users.context import UserContext
 from brokerconfig.state.ledger import Ledger
 from brokerconfig.wording import counted, some_of
 
@@ -55,7 +57,7 @@ async def compare_with_brokers(running: RunningCluster, objects: ClusterObjects)
 
     planned = await _plan_brokers(running, cluster, objects.overrides, plan)
     if planned.quotas and planned.quotas.values:
-        await _plan_quotas(running, planned.quotas, plan)
+        await _plan_quotas(running, UserContext.of(objects.specs.cluster).quota_catalog, planned.quotas, plan)
     queues = QueueComparison(running, objects, plan, planned.queue_overrides or ())
     problems += await queues.compare()
     problems += await compare_users(running, objects, plan)
@@ -153,7 +155,9 @@ def _holds(problems: Iterable[Problem]) -> Iterator[tuple[str, Hold]]:
     return (("", problem) for problem in problems if isinstance(problem, Hold))
 
 
-async def _plan_quotas(running: RunningCluster, declared: DeclaredQuotas, plan: Plan) -> None:
+async def _plan_quotas(
+    running: RunningCluster, catalog: Catalog, declared: DeclaredQuotas, plan: Plan
+) -> None:
     wanted: dict[str, dict[str, Value]] = {}
     for (client, key), value in declared.values.items():
         wanted.setdefault(client, {})[key] = value
@@ -170,4 +174,4 @@ async def _plan_quotas(running: RunningCluster, declared: DeclaredQuotas, plan: 
             message = f"{some_of(quotas.change)} of {client} cannot be set: {why}"
             plan.stalls.append(Stall(Reason.UNSUPPORTED, message, by_edit=True))
         else:
-            plan.changes += observed.quota_changes(quotas)
+            plan.changes += observed.quota_changes(catalog, quotas)

@@ -77,7 +77,9 @@ class _UserComparison:
         is_asked = firsts or takes_away or any(plan.unmanaged for plan in plans.values())
         activity = await self._activity() if is_asked else {}
         for name, plan in plans.items():
-            changes = _with_approvals(list(changes_of([plan], rules, activity)), plan, firsts)
+            changes = _with_approvals(
+                list(changes_of([plan], declared.setting.context, activity)), plan, firsts
+            )
             if claimants[name] != declared.users.claimants(name):
                 changes = (change for change in changes if change.kind is not ChangeKind.CREATE)
             self.forecast.add(changes, plan.problems)

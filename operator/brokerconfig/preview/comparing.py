@@ -9,12 +9,19 @@ from brokerconfig.api import names
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.layouts import Layout
-from brokerconfig.manifests.objects import POLICY, SECRET, Identity, Object
+from brokerconfig.manifests.objects import OVERRIDE, POLICY, SECRET, Identity, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.plans.brokers import plan_edit
 from brokerconfig.plans.dry_run import AssumedBrokers, resume
-from brokerconfig.plans.model import ChangeKind, ChangeReason, Plan
-from brokerconfig.plans.moves import add_moves, asks_for_moves, needs_layout, stranded, undrained_removals
+from brokerconfig.plans.model import Change, ChangeKind, ChangeReason, Plan
+from brokerconfig.plans.moves import (
+    NOT_DRAINED,
+    add_moves,
+    asks_for_moves,
+    needs_layout,
+    stranded,
+    undrained_removals,
+)
 from brokerconfig.plans.upgrades import planned_upgrades
 from brokerconfig.platforms.declared import WorkloadReader
 from brokerconfig.platforms.topology import Pod
@@ -30,7 +37,7 @@ from brokerconfig.preview.object_sets import (
     objects_by_cluster,
 )
 from brokerconfig.preview.users import user_changes
-from brokerconfig.preview.validating import judge, repetitions, stalls
+from brokerconfig.preview.validating import judge, repetitions, stalls, stand_in_note
 from brokerconfig.resources.queues.ledger import QueueEntry
 from brokerconfig.resources.users.ledger import UserEntry
 from brokerconfig.state.ledger import Ledger
@@ -85,7 +92,10 @@ class Comparison:
             return
         assert objects.source
         facts = plan, objects.specs.cluster, objects.specs.topology, layout
-        for stall in (*stranded(*facts), *(add_moves(*facts) if asks_for_moves(plan) else ())):
+        if stranding := stranded(*facts):
+            # The stall says the same, and is certain.
+            plan.notes = [note for note in plan.notes if not note.startswith(NOT_DRAINED)]
+        for stall in (*stranding, *(add_moves(*facts) if asks_for_moves(plan) else ())):
             plan.stalls.append(stall)
             finding = Finding("", f"{stall.reason}: {stall.message}")
             self.problems.append(objects.source.problem(Severity.STALLS, finding))
@@ -151,6 +161,9 @@ def _compare_one(
     ledger = brokers.ledger if before.source or facts.ledger else Ledger()
     own = [obj for obj in given.values() if cluster_of(obj) == identity]
     review = judge(after, own, present, ledger, now)
+    for workload, fault in after.workloads.refused_edits(present):
+        review.problems.append(workload.problem(Severity.DENIED, fault))
+        review.denied.add(workload.identity)
     # If the cluster is denied, its pods would change for a spec that is never applied.
     unplanned = [
         obj for obj in after.workload_objects if identity in review.denied and _is_edited(obj, present)
@@ -164,6 +177,8 @@ def _compare_one(
     cluster = after.cluster or before.cluster
     if cluster is None:
         return _without_cluster(before, after, edited)
+    if after.is_stand_in:
+        return _by_engine_alone(before, after, edited, review.changes, facts, now)
     plan = Plan(identity, cluster.engine.name, is_external=cluster.is_external)
     notes = [*after.workloads.assumptions(), *facts.gaps]
     if unplanned:
@@ -244,8 +259,33 @@ def _without_cluster(before: ClusterObjects, after: ClusterObjects, edited: Coll
     shared = (found.identity for found in gone if found.kind != POLICY or found.body["spec"].get("match"))
     if unjudged := some_of(f"{found.kind} {found.name}" for found in sorted({*edited, *shared})):
         plan.unknown.append(
-            f"the effect of {unjudged} cannot be told without the BrokerCluster; add that to both sides"
+            f"the effect of {unjudged} cannot be told without the BrokerCluster; add that to both sides, "
+            "or give --engine and --version"
         )
+    return plan
+
+
+def _by_engine_alone(
+    before: ClusterObjects,
+    after: ClusterObjects,
+    edited: Collection[Identity],
+    reviewed: Sequence[Change],
+    facts: Facts,
+    now: datetime,
+) -> Plan:
+    """Queues and users can be planned with a stand-in for the BrokerCluster. Brokers cannot."""
+    assert after.cluster
+    plan = Plan(after.identity, after.cluster.engine.name, notes=[*facts.gaps, stand_in_note(after)])
+    plan.changes += (change for change in reviewed if change.kind is not ChangeKind.DISCARD)
+    plan.changes += removals.deleted_policies(before, after)
+    plan.changes += queue_discards(before, after, Ledger(), now)
+    plan.changes += user_changes(before, after, Ledger(), None, now)
+    gone = (found.identity for found in before.children if found.identity not in after.object_set)
+    if overrides := some_of(sorted(found.name for found in (*edited, *gone) if found.kind == OVERRIDE)):
+        plan.unknown.append(f"the effect of {OVERRIDE} {overrides} cannot be told without the BrokerCluster")
+    restarts = (change for change in reviewed if change.kind is ChangeKind.RESTART)
+    if keys := some_of(change.key for change in restarts if change.reason is ChangeReason.EDIT):
+        plan.unknown.append(f"{keys} may restart brokers, which cannot be told without the BrokerCluster")
     return plan
 
 

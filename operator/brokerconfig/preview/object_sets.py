@@ -9,9 +9,11 @@ from functools import cached_property
 
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.cluster import LabelSelector
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.user import UserManifest
 from brokerconfig.config.clusters import Cluster, try_cluster
+from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.nodes import Values
 from brokerconfig.manifests.objects import (
     CLUSTER,
@@ -53,6 +55,10 @@ class ClusterObjects:
     @property
     def source(self) -> Object | None:
         return self.object_set.get(self.identity)
+
+    @property
+    def is_stand_in(self) -> bool:
+        return self.source is not None and self.source.is_stand_in
 
     @cached_property
     def manifest(self) -> Manifest | None:
@@ -116,7 +122,10 @@ class ClusterObjects:
         if namespace := self.object_set.get(Identity(NAMESPACE, "", policy.namespace)):
             return {**namespace.labels, **by_name}
         grants = self.cluster.spec.queue_access if self.cluster else ()
-        access, deletes = access_of(policy, grants, by_name), policy.spec.get("deletionPolicy") == "Delete"
+        certain = [grant for grant in grants if _selects_by_name(grant.namespace_selector)]
+        access, deletes = access_of(policy, certain, by_name), policy.spec.get("deletionPolicy") == "Delete"
+        if access is Access.NONE and len(certain) == len(grants):
+            return by_name
         return by_name if access is Access.FULL or (access is Access.NO_DELETE and not deletes) else None
 
     def labels_of(self, namespace: str) -> Labels | None:
@@ -125,7 +134,8 @@ class ClusterObjects:
         if found := self.object_set.get(Identity(NAMESPACE, "", namespace)):
             return {**found.labels, **by_name}
         grants = self.cluster.spec.queue_access if self.cluster else ()
-        least, most = (grant_of(grants, namespace, labels) for labels in (by_name, None))
+        certain = [grant for grant in grants if _selects_by_name(grant.namespace_selector)]
+        least, most = grant_of(certain, namespace, by_name), grant_of(grants, namespace, None)
         return by_name if least == replace(most, is_certain=True) else None
 
     def policy_set(self, context: QueueContext) -> PolicySet:
@@ -162,6 +172,11 @@ class ClusterObjects:
             elif owner and not owner.obstacle and not context.objection(owner.values, owner.replicas):
                 wanted[queue] = starts.wanted(context, queue, owner.values, {*owner.values, *asked_for})
         return wanted
+
+
+def _selects_by_name(selector: LabelSelector) -> bool:
+    keys = {*selector.match_labels, *(requirement.key for requirement in selector.match_expressions)}
+    return keys <= {NAME_LABEL}
 
 
 def _settings(policy: PolicyManifest, context: QueueContext) -> str:
@@ -201,6 +216,21 @@ def assumed_cluster(identity: Identity, spec: Mapping[str, object]) -> Object:
         {**body, "spec": {**spec, "queueAccess": [_ANY_TENANT], "clients": {"trustTenants": True}}},
         identity.namespace,
     )
+
+
+def stand_in(identity: Identity, engine: Engine, version: str) -> Object:
+    """For a BrokerCluster whose keys, grants and brokers are not known."""
+    pools = [{"name": "main", "statefulSet": identity.name}]
+    place = {"external": {"bootstrap": ["unknown.invalid"]}} if engine.attaching else {"pools": pools}
+    return replace(
+        assumed_cluster(identity, {"engine": engine.name, "version": version, **place}), is_stand_in=True
+    )
+
+
+def stand_ins(objects: Sequence[Object], engine: Engine, version: str) -> list[Object]:
+    """One for each BrokerCluster that the objects refer to, and lack."""
+    lacking = {cluster for obj in objects if (cluster := cluster_of(obj))} - object_set_of(objects).keys()
+    return [stand_in(identity, engine, version) for identity in sorted(lacking)]
 
 
 def cluster_of(obj: Object) -> Identity | None:

@@ -61,7 +61,8 @@ def pruned(
 
 def doubts(before: ClusterObjects, given: ObjectSet, deleted: Collection[Identity]) -> Iterator[str]:
     """What files had and the input lacks, where that is not taken as deleted."""
-    had = [*filter(None, [before.source]), *before.workload_objects, *before.children]
+    sources = [] if before.is_stand_in else filter(None, [before.source])
+    had = [*sources, *before.workload_objects, *before.children]
     lacking = [found for found in had if found.identity not in given and found.identity not in deleted]
     lacking.sort(key=lambda found: found.body["spec"].get("deletionPolicy") != "Delete")
     if listed := some_of(f"{found.kind} {found.identity.name}" for found in lacking):

@@ -12,11 +12,16 @@ from brokerconfig.admission.limits import Neighbours
 from brokerconfig.admission.overrides import judge_override
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.admission.users import UserSiblings, judge_user
-from brokerconfig.admission.warnings import WarningKind
+from brokerconfig.admission.warnings import NO_EFFECT, AdmissionWarning, WarningKind, advise
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.user import UserManifest
 from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.reading import MAX_SEARCHES
+from brokerconfig.catalog.suggestions import is_mistake
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.layers import Level
+from brokerconfig.config.overrides import read_override
 from brokerconfig.manifests import schemas
 from brokerconfig.manifests.objects import CLUSTER, OUR_KINDS, OVERRIDE, POLICY, USER, Identity, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
@@ -52,6 +57,7 @@ def validate(
     """Validates files alone. Returns the problems, and what was assumed."""
     objects = [applied(obj, None) for obj in objects]
     object_set = object_set_of(objects)
+    objects = [obj for obj in objects if not obj.is_stand_in]
     problems, notes = list(repetitions(objects)), []
     given: dict[Identity | None, list[Object]] = {}
     for obj in objects:
@@ -62,11 +68,20 @@ def validate(
         review = judge(cluster, given[identity], {}, Ledger(), now)
         problems += review.problems
         denied |= review.denied
-        notes += cluster.workloads.assumptions()
+        notes += [stand_in_note(cluster)] if cluster.is_stand_in else cluster.workloads.assumptions()
     admitted = {identity: obj for identity, obj in object_set.items() if identity not in denied}
     for cluster in objects_by_cluster(admitted, platform, offline=True).values():
         problems += stalls(cluster, Ledger(), now, judged=admitted)
     return list(dict.fromkeys(problems)), notes
+
+
+def stand_in_note(objects: ClusterObjects) -> str:
+    assert objects.cluster
+    engine = f"{objects.cluster.engine.name} {objects.cluster.catalog.version}"
+    return (
+        f"BrokerCluster {objects.identity.namespace}/{objects.identity.name} is taken to run {engine}, "
+        "and to grant everything"
+    )
 
 
 def repetitions(objects: Sequence[Object]) -> Iterator[InputProblem]:
@@ -97,6 +112,8 @@ def judge(
             if warning.kind is WarningKind.ADVICE:
                 subject = objects.sibling(*warning.subject) if warning.subject else None
                 review.problems.append((subject or obj).problem(Severity.WARNING, warning.finding))
+            elif warning.kind in (WarningKind.UNCHECKED, WarningKind.NO_LABELS):
+                review.problems.append(_not_checked(objects, obj, warning))
         if obj.kind == POLICY:
             review.problems += (obj.problem(Severity.STALLS, stall) for stall in _policy_stalls(judgement))
         for change in judgement.changes:
@@ -108,16 +125,35 @@ def judge(
     return review
 
 
+def _not_checked(objects: ClusterObjects, obj: Object, warning: AdmissionWarning) -> InputProblem:
+    """Files can make up for what is missing, so they get another fix than the webhook gives."""
+    finding, lacks_cluster = warning.finding, warning.kind is WarningKind.UNCHECKED
+    if objects.offline and lacks_cluster:
+        name = objects.identity.name
+        lack = (
+            f"BrokerCluster {name} has faults"
+            if objects.source
+            else f"there is no BrokerCluster {name} in the input"
+        )
+        finding = replace(finding, message=f"{lack}, so this is not checked")
+    elif objects.offline:
+        fix = f"add the Namespace {obj.identity.namespace}, with its labels, to the input"
+        finding = replace(finding, message=f"{finding.message}; to have that checked, {fix}")
+    return replace(obj.problem(Severity.WARNING, finding), unchecked=lacks_cluster)
+
+
 def stalls(
     objects: ClusterObjects, ledger: Ledger, now: datetime, judged: Collection[Identity]
 ) -> list[InputProblem]:
     """The stalls among objects that admission has accepted. Those in `judged` have just passed it."""
     if objects.cluster is None or objects.source is None:
-        return []
+        return list(_second_claims(objects))
     admission = _OfflineAdmission(objects, ledger, now)
-    found = [*_broker_stalls(objects, admission.siblings), *_queue_stalls(objects, admission, judged)]
+    found = [] if objects.is_stand_in else list(_broker_stalls(objects, admission.siblings))
+    found += _queue_stalls(objects, admission, judged)
     found += ((obj, Severity.STALLS, finding) for obj, finding in user_stalls(objects, ledger, now))
-    found += ((obj, Severity.WARNING, finding) for obj, finding in objects.workloads.warnings(objects.source))
+    cautions = () if objects.is_stand_in else objects.workloads.warnings(objects.source)
+    found += ((obj, Severity.WARNING, finding) for obj, finding in cautions)
     # This change did not cause the stall of an object that was stalled before and is in no file.
     earlier = {obj for obj, _, _ in found if not obj.file and Manifest.of(obj.body).is_true("Stalled")}
     return [
@@ -126,10 +162,28 @@ def stalls(
     ]
 
 
+def _second_claims(objects: ClusterObjects) -> Iterator[InputProblem]:
+    """Two policies in files for one queue. That is wrong whatever the cluster is."""
+    owners: dict[str, str] = {}
+    for obj in (obj for obj in objects.children if obj.kind == POLICY and obj.file):
+        policy = PolicyManifest.of(obj.body)
+        if not policy.is_pattern and (owner := owners.setdefault(policy.subject, policy.id)) != policy.id:
+            message = f"{NO_EFFECT} while QueuePolicy {owner} owns the queue {policy.subject}; keep one"
+            yield obj.problem(Severity.STALLS, Finding("", message))
+
+
 class _OfflineAdmission:
     def __init__(self, objects: ClusterObjects, ledger: Ledger, now: datetime) -> None:
         self._objects, topology = objects, objects.workloads.topology
-        self.siblings = Siblings(now, topology, objects.manifest, objects.overrides, ledger, objects.policies)
+        self.siblings = Siblings(
+            now,
+            topology,
+            objects.manifest,
+            objects.overrides,
+            ledger,
+            objects.policies,
+            is_stand_in=objects.is_stand_in,
+        )
         self._of_policies = replace(self.siblings, topology=objects.workloads.certain_topology())
         # A pattern that comes with the same apply will be in force too.
         self._patterns = [
@@ -147,6 +201,9 @@ class _OfflineAdmission:
         if obj.kind == CLUSTER:
             earlier = Manifest.of(old.body) if old else None
             return judge_cluster(Manifest.of(obj.body), earlier, self.siblings, with_plan=False)
+        if obj.kind == OVERRIDE and self._objects.is_stand_in:
+            assert self._objects.cluster
+            return _judge_keys(Manifest.of(obj.body), self._objects.cluster)
         if obj.kind == OVERRIDE:
             return judge_override(Manifest.of(obj.body), self.siblings, with_plan=False)
         if obj.kind == USER:
@@ -163,6 +220,18 @@ class _OfflineAdmission:
         others = [*self._patterns, *(other for other in rivals if not other.is_pattern)]
         peers = PolicySiblings(others, self._objects.labels_for(new), self._neighbours(new.namespace))
         return judge_policy(new, PolicyManifest.of(old.body) if old else None, self._of_policies, peers)
+
+
+def _judge_keys(override: Manifest, stand_in: Cluster) -> Judgement:
+    """The real cluster may have pools, and may allow a plugin's keys."""
+    cluster = replace(stand_in, spec=stand_in.spec.model_copy(update={"external": None}))
+    layer, catalog = read_override(override.name, override.spec, cluster).layer, cluster.catalog
+    is_for_brokers = layer.level not in (Level.CLIENT, Level.QUEUE)
+    unknown = [fault for fault in layer.faults if len(fault.keys) == 1 and not catalog.find(fault.keys[0])]
+    searched = unknown[:MAX_SEARCHES] if is_for_brokers else ()
+    plugins = [fault for fault in searched if not is_mistake(catalog, fault.keys[0])]
+    faults = [fault for fault in layer.faults if fault not in plugins]
+    return Judgement(faults, advise(*layer.warnings, *plugins))
 
 
 def _policy_stalls(judgement: Judgement) -> list[Finding]:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from http import HTTPStatus
 from typing import NamedTuple
 
@@ -28,8 +28,13 @@ class GuardRequest(NamedTuple):
     dry_run: bool
 
 
-Judge = Callable[[GuardRequest], Awaitable[str]]
-"""Returns why the request is refused, or ""."""
+class GuardResponse(NamedTuple):
+    refusal: str
+    """Empty if the request passes."""
+    warnings: Sequence[str] = ()
+
+
+Judge = Callable[[GuardRequest], Awaitable[GuardResponse]]
 
 
 def read_request(request: Json) -> GuardRequest:
@@ -47,7 +52,7 @@ async def respond(judge: Judge, request: GuardRequest, log_error: Callable[[Exce
     response: Json
     try:
         async with asyncio.timeout(_REVIEW_SECONDS):
-            why = await judge(request)
+            why, warnings = await judge(request)
     except Exception as error:
         if isinstance(error, KubeError):
             log.error("a review of %s failed: %s", request.kind, error)
@@ -56,6 +61,7 @@ async def respond(judge: Judge, request: GuardRequest, log_error: Callable[[Exce
         result, response = "error", {"allowed": True, "warnings": [_UNCHECKED]}
     else:
         result, response = ("denied", _denial(request, why)) if why else ("allowed", {"allowed": True})
+        response |= {"warnings": list(warnings)} if warnings else {}
     ACTIVITY.reviewed(request.kind, result, time.monotonic() - started)
     return response
 

@@ -16,7 +16,7 @@ from brokerconfig.config.grants import Identities
 from brokerconfig.guards.guard import EvictionRequest, Guard
 from brokerconfig.kube.cache import MANIFEST_TYPES, WATCHED, Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.resources import BROKER_CLUSTERS, Json, Resource
+from brokerconfig.kube.resources import BROKER_CLUSTERS, STATEFUL_SETS, Json, Resource
 from brokerconfig.metrics.activity import ACTIVITY, Controller
 from brokerconfig.metrics.status_metrics import StatusMetrics
 from brokerconfig.platforms.external.hosts import HostList
@@ -30,7 +30,7 @@ from brokerconfig.resources.queues.kind import QueueKind
 from brokerconfig.resources.quotas.kind import QuotaKind
 from brokerconfig.resources.registry import ClusterRegistry
 from brokerconfig.resources.users.kind import UserKind
-from brokerconfig.runtime.guard_webhooks import GuardRequest
+from brokerconfig.runtime.guard_webhooks import GuardRequest, GuardResponse
 from brokerconfig.runtime.settings import Settings
 from brokerconfig.runtime.shards import Shards
 from brokerconfig.runtime.webhooks import AdmissionRequest, AdmissionResponse
@@ -113,8 +113,15 @@ class Operator:
             warnings.insert(0, stray)
         return AdmissionResponse(list(dict.fromkeys(map(str, judgement.faults))), warnings)
 
-    async def guard(self, request: GuardRequest, /) -> str:
+    async def guard(self, request: GuardRequest, /) -> GuardResponse:
         """Called on the same replicas as `review`, for the clusters of every shard."""
+        if (why := await self._refusal(request)) or request.kind != STATEFUL_SETS.kind:
+            return GuardResponse(why)
+        edit = request.namespace, request.old, request.new
+        change = await disruptions.read_new_template(self._platform, self._client, *edit)
+        return GuardResponse("", shortened(await self._reviewer.review_template(change)) if change else ())
+
+    async def _refusal(self, request: GuardRequest) -> str:
         kind, namespace, name, new, old, dry_run = request
         if kind == "Eviction":
             if (key := disruptions.cluster_of_pod(self._platform, namespace, name)) is None:

@@ -12,6 +12,7 @@ WRITES = {
     "edit-users": {"brokerusers"},
     "edit-clusters": {"brokerclusters", "brokeroverrides"},
 }
+FOR_TENANTS = {"view": "view", "edit-queues": "edit", "edit-users": "edit"}
 AGGREGATE = "rbac.authorization.k8s.io/aggregate-to-"
 
 
@@ -33,14 +34,13 @@ def test_each_role_reads_every_kind_and_writes_only_its_own(api_server):
 @pytest.mark.parametrize(
     ("values", "joined"),
     [
-        ({}, {}),
-        (
-            {"roles": {"aggregate": True}},
-            {"view": "view", "edit-queues": "edit", "edit-users": "edit", "edit-clusters": "admin"},
-        ),
+        ({}, FOR_TENANTS),
+        ({"roles": None}, FOR_TENANTS),
+        ({"roles": {"aggregate": False}}, {}),
+        ({"roles": {"aggregateClusters": True}}, FOR_TENANTS | {"edit-clusters": "admin"}),
     ],
 )
-def test_the_built_in_roles_gain_nothing_unless_that_is_asked_for(values, joined):
+def test_the_built_in_roles_write_no_cluster_unless_that_is_asked_for(values, joined):
     rendered = filter(None, yaml.safe_load_all(render({"crds": {"install": False}, **values})))
 
     assert joined == {

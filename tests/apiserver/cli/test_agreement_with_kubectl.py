@@ -4,9 +4,11 @@ import json
 import re
 
 import pytest
+import yaml
 
 from brokerconfig.manifests import schemas
 from brokerconfig.manifests.loading import load
+from brokerconfig.platforms.statefulset.immutable import refused_edits
 from brokerconfig.platforms.statefulset.templates import template_changes
 from devtools import REPO
 from devtools.commands import run
@@ -198,4 +200,37 @@ def test_a_stored_pod_template_is_the_same_as_the_one_in_the_file(kubectl, tmp_p
         old, new = stored["spec"]["template"], written["spec"]["template"]
         assert old != new
         assert template_changes(old, new) == []
-        assert template_changes(old, new | {"spec": new["spec"] | {"hostUsers": False}}) == ["spec.hostUsers"]
+        (change,) = template_changes(old, new | {"spec": new["spec"] | {"hostUsers": False}})
+        assert str(change) == "spec.hostUsers unset -> false"
+        assert list(refused_edits(stored["spec"], written["spec"])) == []
+
+
+def test_the_edits_of_a_stateful_set_that_kubernetes_refuses_are_those_that_plan_names(kubectl):
+    rendered = run(kubernetes_bin() / "helm", "template", "fixed", REPO / "charts/kafka", "-n", NAMESPACE)
+    (written,) = (body for body in yaml.safe_load_all(rendered.stdout) if body["kind"] == "StatefulSet")
+    stored = json.loads(kubectl("create", "--output=json", "--filename=-", input=json.dumps(written)).stdout)
+    spec, (claim,) = written["spec"], written["spec"]["volumeClaimTemplates"]
+
+    def claims(**fields):
+        return {"volumeClaimTemplates": [claim | {"spec": claim["spec"] | fields}]}
+
+    fewer = dict(list(spec["selector"]["matchLabels"].items())[:1])
+    refused = [
+        claims(resources={"requests": {"storage": "20Gi"}}),
+        claims(storageClassName="fast"),
+        {"volumeClaimTemplates": [claim, claim | {"metadata": {"name": "more"}}]},
+        {"serviceName": "other"},
+        {"podManagementPolicy": None},
+        {"selector": {"matchLabels": fewer}},
+    ]
+    accepted = [
+        claims(resources={"requests": {"storage": "10240Mi"}}),
+        claims(volumeMode="Filesystem"),
+        {"replicas": 4, "minReadySeconds": 5, "revisionHistoryLimit": 3, "ordinals": {"start": 1}},
+        {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}},
+    ]
+    for edit in (*refused, *accepted):
+        body = json.dumps(written | {"spec": spec | edit})
+        answer = kubectl("replace", "--dry-run=server", "--filename=-", input=body)
+        ours = any(refused_edits(stored["spec"], spec | edit))
+        assert (ours, bool(answer.returncode)) == (edit in refused,) * 2, (edit, answer.stderr)

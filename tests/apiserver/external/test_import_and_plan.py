@@ -201,8 +201,8 @@ async def test_a_plan_writes_nothing_and_is_what_the_operator_then_does(owner, a
     assert fault["object"] == f"QueuePolicy/{pay}.inherits" and "cannot be taken away" in fault["message"]
     lines = lines_of((await owner.run("plan", "-", input=text)).stdout)
     for expected in (
-        "live: log.cleaner.backoff.ms 15000 -> 30000 (broker 1)",
-        f"live: producer_byte_rate 1024 -> 2048 (user={pay})",
+        "live: log.cleaner.backoff.ms 15s -> 30s (broker 1)",
+        f"live: producer_byte_rate 1Ki -> 2Ki (user={pay})",
         f"live: retention.ms 30d -> 5d (queue {pay}.empty, deletes nothing today)",
         f"live: partitions 1 -> 2 (queue {pay}.empty, keys move to other partitions)",
         f"live: creates queue {pay}.new; with 2 partitions, 3 replicas, compression.type=lz4",

@@ -19,7 +19,7 @@ async def test_only_what_is_declared_is_written(attached, ports, kafka):
     assert await kafka.keys("attached.orders") == {"retention.ms": "2592000000"}
 
     said = attached.override("one", {"brokers": [2]}, {"log.cleaner.backoff.ms": 20_000}).stderr
-    assert "live: log.cleaner.backoff.ms 15000 -> 20000 (1 broker)" in said
+    assert "live: log.cleaner.backoff.ms 15s -> 20s (1 broker)" in said
     attached.until("Applied", "brokeroverride/one")
     assert await kafka.broker_keys(2) == before[2] | {"log.cleaner.backoff.ms": "20000"}
     attached.kubectl("delete", "brokeroverride/one")

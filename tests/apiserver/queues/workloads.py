@@ -31,7 +31,7 @@ def pools_for(api_server: ApiServer, namespace: str, ports: Sequence[int], clust
             kubectl("create", "--filename=-", "--output=json", body=_stateful_set(name, cluster))
         )
         kubectl("create", "--filename=-", body=_pod(created))
-        kubectl("patch", "pod", f"{name}-0", "--subresource=status", "--patch", json.dumps(_RUNNING))
+        kubectl("patch", "pod", f"{name}-0", "--subresource=status", "--patch", json.dumps(RUNNING))
         roles = ["broker"] if id else ["broker", "controller"]
         pools.append(
             {"name": name, "statefulSet": name, "roles": roles, "firstId": id, "admin": {"port": port}}
@@ -67,7 +67,7 @@ def _pod(stateful_set: Json) -> Json:
     }
 
 
-_RUNNING = {
+RUNNING = {
     "status": {
         "podIP": HOST,
         "conditions": [{"type": "Ready", "status": "True"}],

@@ -15,7 +15,7 @@ def test_a_live_edit_reaches_every_broker_and_restarts_none(kafka):
         answer = kafka.configure({"log.retention.hours": 72, "message.max.bytes": "2Mi"})
         reported = kafka.tools.all_broker_configs()
 
-    assert "live: message.max.bytes 1048588 -> 2097152 (3 brokers)" in answer.stderr
+    assert "live: message.max.bytes 1048588 -> 2Mi (3 brokers)" in answer.stderr
     for broker in range(3):
         assert reported[broker]["log.retention.ms"] == Reported("259200000", DEFAULT)
         assert reported[broker]["message.max.bytes"] == Reported("2097152", DEFAULT)

@@ -132,14 +132,13 @@ def test_approval_and_the_window_are_named_after_a_restart_and_not_after_a_live_
     ]
 
 
-def test_a_new_template_hash_waits_for_approval_too():
+def test_a_new_template_hash_may_be_only_new_replicas_and_so_waits_for_nothing():
     old, new = (
         cluster(pools=[MAIN | {"templateHash": hash}], rollout={"approval": "Manual"}) for hash in "ab"
     )
 
     assert sorted(judge(new, old)[1]) == [
         "pool main changes; its brokers restart if their pod template does",
-        "waits: the restarts wait for approval: brokerconfig approve orders -n shop",
     ]
 
 
@@ -273,3 +272,16 @@ def test_a_fixed_key_hides_no_other_fault():
 
 def test_a_quota_among_a_brokers_keys_is_pointed_to_its_place():
     assert "whose target is a client" in judge(cluster({"producer_byte_rate": 1}))[0][0]
+
+
+def test_automatic_balancing_warns_of_its_moves_though_the_workload_was_scaled_first():
+    old, new = cluster(), cluster(balance={"policy": "Automatic"})
+
+    scaled = {"orders": StatefulSet("orders", "orders", "orders", range(4), mounted="orders-main-config")}
+
+    assert judge(new, old, ledger=running(old), stateful_sets=scaled)[1] == [
+        "moves: rebalances the brokers once orders-3 has joined"
+    ]
+    assert judge(new, old, ledger=running(old))[1] == [
+        "moves: rebalances the brokers if one holds no replica, and whenever one joins"
+    ]

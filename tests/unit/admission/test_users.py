@@ -72,7 +72,7 @@ def test_a_new_user_is_told_its_fewest_acls_its_login_and_its_secret():
             "grant: Write on topic pay.* (user billing)",
             "live: login billing is created",
             "live: Secret shop/billing is created",
-            "live: producer_byte_rate unset -> 1024 (user=billing)",
+            "live: producer_byte_rate unset -> 1Ki (user=billing)",
         ],
     )
 

@@ -61,7 +61,7 @@ def test_all_faults_come_at_once_and_the_sound_keys_are_kept() -> None:
     ("name", "meant"), [("IO_WORKER_THREADS", "io.worker.threads"), ("deletewhen", "deleteWhen")]
 )
 def test_a_name_in_another_style_is_recognised(name: str, meant: str) -> None:
-    assert only_fault({name: 1}).endswith(f"did you mean {meant}?")
+    assert f"did you mean {meant}?" in only_fault({name: 1})
 
 
 def test_a_synonym_folds_into_its_head_and_keeps_its_own_path() -> None:

@@ -13,7 +13,11 @@ from tests.unit.cli.calling import call, call_json, cluster, policy, stream
 from tests.unit.specs import NOW
 
 NAME_SERVERS = {"name": "names", "statefulSet": "names", "roles": ["nameserver"]}
-ROCKETMQ = {"pools": [{"name": "main", "statefulSet": "orders"}, NAME_SERVERS]}
+# A roll of a single replica group would stall.
+ROCKETMQ = {
+    "pools": [{"name": "main", "statefulSet": "orders"}, NAME_SERVERS],
+    "rollout": {"whenUnsafe": "Proceed"},
+}
 # What each engine needs beyond the minimum, a live key, and a restart key.
 SAMPLES = {
     "kafka": ({}, {"num.io.threads": 9}, {"num.partitions": 3}),

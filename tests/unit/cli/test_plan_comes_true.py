@@ -101,7 +101,7 @@ async def test_the_restarts_are_those_that_happen(world, name):
 @scenario(layout="split")
 async def test_a_pool_restarts_alone(world):
     preview, _ = await comes_true(world, lambda world: world.set_template("kafka:2"), 3)
-    assert preview.at_restart[0].detail == "spec.containers[0].image"
+    assert preview.at_restart[0].detail == "spec.containers[kafka].image"
 
 
 @scenario(booted=False)

@@ -108,3 +108,16 @@ def test_a_scale_down_fails_the_plan_if_it_would_strand_replicas(replicas, fails
     report = report_on([Placement("pay", 0, replicas)], *edit)
     said = "removing orders-3 would strand replicas of pay-0"
     assert (any(said in str(problem) for problem in report.problems), report.plans[0].moves) == (fails, None)
+
+
+def test_a_stranding_scale_down_is_told_once_and_with_its_fix():
+    report = report_on([Placement("pay", 0, (0, 3))], cluster(), stateful_set(3))
+    text = "\n".join(map(plain, plan_report.as_text(report)))
+    assert (text.count("first name it in spec.drain"), "not drained" in text) == (1, False)
+
+
+@pytest.mark.parametrize(("used", "moved"), [((0, 1, 2, 3), 0), ((0, 1, 2, 2), 1)])
+def test_turning_automatic_on_rebalances_only_if_a_broker_is_empty(used, moved):
+    partitions = [Placement("pay", index, (id,), MIB) for index, id in enumerate(used)]
+    (plan,) = report_on(partitions, cluster(balance=AUTOMATIC)).plans
+    assert (len(plan.moves.partitions), plan.disrupts) == (moved, bool(moved))

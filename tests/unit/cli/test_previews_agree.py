@@ -10,9 +10,11 @@ import pytest
 from hypothesis import HealthCheck, Phase, example, given, seed, settings
 from hypothesis import strategies as st
 
+from brokerconfig.api.base import Manifest
 from brokerconfig.api.names import DISCARD_ANNOTATION
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
 from brokerconfig.kube.resources import BROKER_OVERRIDES
+from brokerconfig.members.differences import POD_TEMPLATE
 from brokerconfig.wording import counted
 from tests.simulation.kafka import keys
 from tests.simulation.webhook import Webhook
@@ -92,6 +94,7 @@ async def assert_agreement(world, action, *arguments):
     answers = await webhook.review()
     assert not faults
     changes = [change for change in (*preview.live, *preview.at_restart) if not change.hidden]
+    changes = [change for change in changes if change.key != POD_TEMPLATE]
     tokens = {token for change in preview.discards for token in change.hold.tokens}
 
     # The webhook sees only the specs of our own kinds.
@@ -142,7 +145,9 @@ async def lift_each_hold(world):
             else:
                 world.annotate(DISCARD_ANNOTATION, token)
         elif world.reason() in WAITS:
-            waits.add(world.reason())
+            # A suspended cluster says so even if nothing is held back, and is then ready.
+            if world.reason() != "Suspended" or not Manifest.of(world.cluster()).is_true("Ready"):
+                waits.add(world.reason())
             world.edit({"suspend": None, "rollout": {"approval": None, "windows": None}})
         elif world.is_applied():
             return waits, tokens

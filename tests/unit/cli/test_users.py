@@ -105,8 +105,8 @@ def test_group_keys_are_set_and_unset(plan):
         for key in ("consumer.session.timeout.ms", "share.session.timeout.ms")
     )
     assert plan([ORDERS, old], [ORDERS, new])[1]["access"] == [
-        "live: consumer.session.timeout.ms 50000 -> unset (group g)",
-        "live: share.session.timeout.ms unset -> 50000 (group g)",
+        "live: consumer.session.timeout.ms 50s -> unset (group g)",
+        "live: share.session.timeout.ms unset -> 50s (group g)",
     ]
 
 

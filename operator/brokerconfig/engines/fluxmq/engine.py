@@ -10,6 +10,7 @@ from brokerconfig.engines.fluxmq.config import catalogs, families, rules
 from brokerconfig.engines.fluxmq.live import plan_live
 from brokerconfig.engines.fluxmq.peering import advertised, check_mixed, check_peers
 from brokerconfig.engines.fluxmq.queues.rules import FluxQueueRules
+from brokerconfig.engines.fluxmq.safety import roll_obstacle
 from brokerconfig.engines.interface import (
     Admin,
     Adoption,
@@ -64,6 +65,7 @@ class FluxMQ(Engine):
     render = staticmethod(files.render)
     read_file = staticmethod(files.read_file)
     read_log = staticmethod(logs.read_log)
+    roll_obstacle = staticmethod(roll_obstacle)
 
     def check(self, catalog: Catalog, node: Node, bootstrap: Bootstrap, values: Values, /) -> list[Finding]:
         return bootstrapping.check_membership(node, bootstrap, values) or rules.check(catalog, values)

@@ -3,11 +3,11 @@
 Neither /ready nor a peer's `healthy` shows a lost quorum, so neither is used.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from brokerconfig.engines.fluxmq.config.rules import RAFT, RAFT_RISK, STORAGE
-from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Obstacle, Report
 from brokerconfig.wording import some_of
 
@@ -69,12 +69,20 @@ def _passing(state: NodeState, serving: int, stale: Collection[str]) -> Obstacle
 
 
 def _lasting(state: NodeState, states: Mapping[str, NodeState]) -> Obstacle | None:
-    if any(state.report.started.get(RAFT) for state in states.values()):
+    return _by_keys(state.report.started, (other.report.started for other in states.values()), state.members)
+
+
+def roll_obstacle(bootstrap: Bootstrap, running: Mapping[Node, Values], node: Node) -> Obstacle | None:
+    return _by_keys(running[node], running.values(), len(running))
+
+
+def _by_keys(own: Values, of_all: Iterable[Values], members: int) -> Obstacle | None:
+    if any(values.get(RAFT) for values in of_all):
         return Obstacle(f"Raft is on, and {RAFT_RISK}", permanent=True, remedy="drain those queues first")
-    if state.report.started.get(STORAGE) == "memory":
+    if own.get(STORAGE) == "memory":
         message = f"with {STORAGE}: memory it would lose its sessions and retained messages"
         return Obstacle(message, permanent=True, remedy="move to a cluster that has them on disk")
-    if state.members == 2:
+    if members == 2:
         remedy = "move to a cluster of three"
         return Obstacle("an etcd quorum of two cannot spare one", permanent=True, remedy=remedy)
     return None

@@ -32,6 +32,7 @@ from brokerconfig.engines.kafka import (
     live,
     logs,
     retention,
+    safety,
 )
 from brokerconfig.engines.kafka.config import addresses, catalogs, listener_rules, rules, secrets, traits
 from brokerconfig.engines.kafka.features import FEATURES
@@ -66,7 +67,7 @@ class Kafka(Engine):
     roles = Roles(names=(BROKER, CONTROLLER), default=(BROKER, CONTROLLER), required=(BROKER, CONTROLLER))
     live = LiveKeys(live.plan_live, error_pattern=traits.LIVE_ERROR, check=check_live)
     adoption = Adoption(bootstrapping.adopt, bootstrapping.restore, hides_only_set_keys=True)
-    retention = Retention(retention.of_broker, retention.UNLIMITED)
+    retention = Retention(retention.of_broker, retention.UNLIMITED, (retention.OFFSETS_AGE,))
     peering = Peering(addresses.advertised, check_mixed=listener_rules.check_mixed)
     queues: QueueRules = KafkaTopicRules()
     users: UserRules | None = KafkaUserRules()
@@ -101,6 +102,7 @@ class Kafka(Engine):
     read_file = staticmethod(files.read_file)
     secret_reference = staticmethod(secrets.reference)
     read_log = staticmethod(logs.read_log)
+    roll_obstacle = staticmethod(safety.roll_obstacle)
 
     def check(self, catalog: Catalog, node: Node, bootstrap: Bootstrap, values: Values, /) -> list[Finding]:
         faults = bootstrapping.check_membership(node, bootstrap, values)

@@ -5,9 +5,12 @@ from collections.abc import Mapping, Sequence, Set
 from brokerconfig.engines.kafka import BROKER
 from brokerconfig.engines.kafka.queues.names import is_internal
 from brokerconfig.engines.kafka.state import KafkaClusterState, Partition, Quorum
-from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Obstacle
 from brokerconfig.wording import counted, some_of
+
+_TWO_CONTROLLERS = "a quorum of two controllers cannot spare one"
+_OFFSETS_REPLICAS = "offsets.topic.replication.factor"
 
 
 def judge(nodes: Sequence[Node], state: KafkaClusterState) -> Health:
@@ -64,6 +67,23 @@ def refusing(partitions: Sequence[Partition], min_in_sync: Mapping[str, int]) ->
     return [str(found) for found in partitions if len(found.in_sync) < found.needed(min_in_sync)]
 
 
+def roll_obstacle(bootstrap: Bootstrap, running: Mapping[Node, Values], node: Node) -> Obstacle | None:
+    if len(bootstrap.members) == 2 and node.name in bootstrap.members:
+        return Obstacle(_TWO_CONTROLLERS, permanent=True, remedy="add a third")
+    if BROKER not in node.roles or sum(BROKER in other.roles for other in running) == 1:
+        return None
+    # Of all topics, only this one is there without being declared.
+    replicas, minimum = (running[node].get(key) for key in (_OFFSETS_REPLICAS, "min.insync.replicas"))
+    if isinstance(replicas, int) and isinstance(minimum, int) and replicas <= minimum:
+        message = (
+            f"with {_OFFSETS_REPLICAS} {replicas} and min.insync.replicas {minimum}, every replica of "
+            "__consumer_offsets is needed for writes"
+        )
+        remedy = "add replicas" if replicas == 1 else "lower min.insync.replicas"
+        return Obstacle(message, permanent=True, remedy=remedy)
+    return None
+
+
 def under_min_isr(partitions: Sequence[Partition], min_in_sync: Mapping[str, int]) -> str:
     if not (names := refusing(partitions, min_in_sync)):
         return ""
@@ -104,7 +124,7 @@ def _for_quorum(node: Node, quorum: Quorum) -> Obstacle | None:
         return None
     majority = len(quorum.voters) // 2 + 1
     if len(quorum.voters) - 1 < majority:
-        return Obstacle("a quorum of two controllers cannot spare one", permanent=True)
+        return Obstacle(_TWO_CONTROLLERS, permanent=True)
     if len(quorum.voters - quorum.displaced) - 1 < majority:
         displaced = some_of(sorted(quorum.displaced))
         return Obstacle(f"the quorum needs it until controller {displaced} has a vote on its new volume")

@@ -47,7 +47,7 @@ from brokerconfig.engines.rocketmq.roles import (
     role_of,
     turns_away,
 )
-from brokerconfig.engines.rocketmq.safety import ROUTES_SPREAD, usual_rank
+from brokerconfig.engines.rocketmq.safety import ROUTES_SPREAD, roll_obstacle, usual_rank
 from brokerconfig.engines.rocketmq.users.rules import RocketMQUserRules
 from brokerconfig.engines.users import UserAdmin, UserRules
 
@@ -74,6 +74,7 @@ class RocketMQ(Engine):
     bootstrap = staticmethod(bootstrapping.create)
     identity = staticmethod(bootstrapping.identity)
     read_log = staticmethod(logs.read_log)
+    roll_obstacle = staticmethod(roll_obstacle)
 
     def __init__(self, flavour: Flavour) -> None:
         self._flavour = flavour

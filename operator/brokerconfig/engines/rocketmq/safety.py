@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
-from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import BrokerHealth, Handover, Health, HealthState, Obstacle
 from brokerconfig.engines.rocketmq.config.traits import FULL_RATIO, PERMISSION, READ
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, MASTER_ID, NAME_SERVER, role_of
@@ -18,6 +18,9 @@ _NAME_SERVERS, _FOLLOWERS, _LEADER, _SLAVES, _MASTERS = range(5)
 StateAndDetail = tuple[HealthState, str]
 
 _SERVING: StateAndDetail = HealthState.SERVING, ""
+_TWO_CONTROLLERS = Obstacle(
+    "a quorum of two controllers cannot spare one", True, remedy="found it with three"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +108,16 @@ def usual_rank(node: Node) -> int:
     return {NAME_SERVER: _NAME_SERVERS, CONTROLLER: _FOLLOWERS}.get(role_of(node), as_broker)
 
 
+def roll_obstacle(bootstrap: Bootstrap, running: Mapping[Node, Values], node: Node) -> Obstacle | None:
+    alike = [other for other in running if role_of(other) == role_of(node)]
+    if role_of(node) == CONTROLLER and len(alike) == 2:
+        return _TWO_CONTROLLERS
+    is_master = role_of(node) == BROKER and node.id == MASTER_ID
+    if is_master and len(alike) > 1 and all(other.group == node.group for other in alike):
+        return Obstacle("only its group takes sends", permanent=True, remedy="add another group")
+    return None
+
+
 def successor(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> int | None:
     """The controller's id for a slave that can take over from this master."""
     heir = _heir(node, nodes, state)
@@ -144,7 +157,7 @@ def _for_quorum(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) 
     if len(quorum) == 1 or node.name not in state.controllers:
         return None
     if len(quorum) == 2:
-        return Obstacle("a quorum of two controllers cannot spare one", True, remedy="found it with three")
+        return _TWO_CONTROLLERS
     if len(state.controllers) - 1 <= len(quorum) // 2:
         return Obstacle(f"the quorum needs it while {some_of(set(quorum) - state.controllers)} is away")
     return None

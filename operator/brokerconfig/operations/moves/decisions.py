@@ -1,17 +1,17 @@
 """What one pass does with the batch: which moves are cancelled, which begin, and which wait."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from brokerconfig.api.problems import Problem
-from brokerconfig.engines.layouts import Layout, Space
+from brokerconfig.engines.layouts import Layout
 from brokerconfig.engines.moves import Moving
 from brokerconfig.members.view import ComparedView
 from brokerconfig.operations.gates import Wait
 from brokerconfig.operations.moves import holds
 from brokerconfig.operations.moves.batch import Batch, InFlight
-from brokerconfig.operations.moves.requests import Requests
+from brokerconfig.operations.moves.requests import Requests, with_targets
 from brokerconfig.operations.moves.work import Work, holding, plan_work
 from brokerconfig.operations.restart.rolling import awaits_its_turn
 from brokerconfig.state.moves import MovePurpose, Moves, Transfer
@@ -35,17 +35,10 @@ class Decision:
     @cached_property
     def batch(self) -> Batch:
         (key, _), members = self.moving.cordon, {broker.node.id for broker in self.view.brokers}
-
-        def accepts(id: int, space: Space) -> bool:
-            # A cordon of ours that is no longer wanted is lifted in this very pass.
-            is_open = space.is_up if key in self.record.keys.brokers.get(id, ()) else space.accepts
-            # A broker that has been scaled away stays registered while it stops, and can take no throttle.
-            return is_open and id in members
-
-        brokers = {id: space._replace(accepts=accepts(id, space)) for id, space in self.seen.brokers.items()}
-        return Batch.of(
-            self.record.batch, replace(self.seen, brokers=brokers), self.is_overdue, self.view.now
-        )
+        # A cordon of ours that is no longer wanted is lifted in this very pass.
+        ours = {id for id, keys in self.record.keys.brokers.items() if key in keys}
+        layout = with_targets(self.seen, members, ours)
+        return Batch.of(self.record.batch, layout, self.is_overdue, self.view.now)
 
     @property
     def layout(self) -> Layout:

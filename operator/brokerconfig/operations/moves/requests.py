@@ -1,6 +1,6 @@
 """What the spec, its annotations and the queues' policies ask to have moved."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from brokerconfig.config.clusters import Cluster
@@ -8,6 +8,7 @@ from brokerconfig.engines.layouts import Layout
 from brokerconfig.engines.moves import Moving
 from brokerconfig.engines.nodes import Node
 from brokerconfig.members.observation import Observation
+from brokerconfig.platforms.topology import Topology
 from brokerconfig.state.moves import MovePurpose, Moves, Transfer
 
 
@@ -20,10 +21,9 @@ class Requests:
 
     @classmethod
     def of(cls, cluster: Cluster, moving: Moving, record: Moves, seen: Observation) -> "Requests":
-        ids = {name: seen.topology.id_of(cluster, name) for name in sorted(cluster.drain)}
         # The ledger knows the ids of a pool that has been removed.
-        ids |= {name: id for name, id in record.drained.items() if name in ids}
-        drain = {name: id for name, id in ids.items() if id is not None}
+        recorded = {name: id for name, id in record.drained.items() if name in cluster.drain}
+        drain = dict(sorted((drained_ids(cluster, seen.topology) | recorded).items()))
         is_automatic = cluster.spec.balance.policy == "Automatic" and record.balanced is not None
         present = {node.id for node in holders(cluster, moving, seen)}
         has_joined = is_automatic and not present <= {*(record.balanced or ()), *drain.values()}
@@ -48,7 +48,24 @@ class Requests:
 
 
 def holders(cluster: Cluster, moving: Moving, seen: Observation) -> list[Node]:
-    return [node for node in seen.topology.nodes(cluster) if moving.role in node.roles]
+    return moving.holders(seen.topology.nodes(cluster))
+
+
+def drained_ids(cluster: Cluster, topology: Topology) -> dict[str, int]:
+    return {name: id for name in sorted(cluster.drain) if (id := topology.id_of(cluster, name)) is not None}
+
+
+def with_targets(layout: Layout, members: Collection[int], uncordoned: Collection[int]) -> Layout:
+    """Corrects which brokers accept replicas.
+
+    One that has been scaled away stays registered while it stops, and can take no throttle. One that is
+    `uncordoned` still reports its cordon.
+    """
+    brokers = {
+        id: space._replace(accepts=id in members and (space.is_up if id in uncordoned else space.accepts))
+        for id, space in layout.brokers.items()
+    }
+    return replace(layout, brokers=brokers)
 
 
 def has_new_request(cluster: Cluster) -> bool:

@@ -7,7 +7,7 @@ from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import HELD_ON_PURPOSE, Reason
 from brokerconfig.config.secret_versions import redact
-from brokerconfig.engines.observations import HealthState
+from brokerconfig.engines.observations import HealthState, Obstacle
 from brokerconfig.members.differences import POD_TEMPLATE, RESTART_REQUEST, from_record
 from brokerconfig.members.files import FileChoice
 from brokerconfig.members.view import ComparedBroker, ComparedView, NeedsUncached, Notice
@@ -116,6 +116,9 @@ def _held_by_policy(
         workloads = f"{view.seen.topology.workload_kind} {some_of(rolling)}"
         return Wait(Reason.RESTARTING, f"{workloads} is rolling by itself")
     action = f"restart {some_of(broker.name for broker in due)}"
+    outdated = (broker for broker in due if POD_TEMPLATE in broker.restart_keys)
+    if edited := some_of(change for broker in outdated for change in broker.template.edited):
+        action += f" on a new pod template ({edited})"
     return gates.held(view, action)
 
 
@@ -234,8 +237,12 @@ def _held_by_engine(view: ComparedView, broker: ComparedBroker) -> Wait | None:
         return Wait(Reason.WAITING_FOR_SAFETY, f"{broker.name} cannot restart yet: {obstacle.message}")
     if view.cluster.spec.rollout.when_unsafe == "Proceed":
         return None
+    return Wait(Reason.WOULD_INTERRUPT, why_never_spared(broker.name, obstacle))
+
+
+def why_never_spared(broker: str, obstacle: Obstacle) -> str:
     fix = f"{obstacle.remedy}, or accept the interruption with spec.rollout.whenUnsafe: Proceed"
-    return Wait(Reason.WOULD_INTERRUPT, f"{broker.name} cannot restart: {obstacle.message}; {fix}")
+    return f"{broker} cannot restart: {obstacle.message}; {fix}"
 
 
 def _is_as_wanted(view: ComparedView, slots: frozenset[Slot]) -> bool:

@@ -35,6 +35,9 @@ class DeclaredBrokers:
         named = self.topology.members if before.assumed else ()
         return replace(before.topology, members=list(dict.fromkeys([*before.topology.members, *named])))
 
+    def refused_edits(self, before: Mapping[Identity, Object]) -> Iterator[tuple[Object, Finding]]:
+        return iter(())
+
     def all_mount_our_file(self) -> bool:
         return False
 

@@ -1,6 +1,6 @@
 """An external cluster's nodes, as it has listed them."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import ClassVar
@@ -9,7 +9,7 @@ from brokerconfig.api.problems import Problem
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.engines.discovery import Member
 from brokerconfig.engines.nodes import Node
-from brokerconfig.platforms.topology import Pod, PodTemplate
+from brokerconfig.platforms.topology import NewTemplate, Pod, PodTemplate
 from brokerconfig.state.ledger import Ledger
 
 _NO_HOST = "unknown.invalid"
@@ -65,7 +65,7 @@ class ExternalBrokers:
         known = known_nodes(ledger)
         return ExternalBrokers(known, _ASSUMED_ID) if known else self.assumed(cluster)
 
-    def with_new_templates(self, cluster: Cluster, pools: Collection[str]) -> "ExternalBrokers":
+    def with_new_template(self, change: NewTemplate) -> "ExternalBrokers":
         return self
 
     def replaced_by_platform(self, cluster: Cluster, pods: Mapping[str, Pod]) -> list[Node]:

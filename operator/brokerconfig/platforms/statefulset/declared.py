@@ -9,6 +9,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.validation import check_ids
 from brokerconfig.manifests.objects import STATEFUL_SET, Identity, Object
+from brokerconfig.platforms.statefulset.immutable import refused_edits
 from brokerconfig.platforms.statefulset.pods import Body
 from brokerconfig.platforms.statefulset.templates import template_changes
 from brokerconfig.platforms.statefulset.topology import ASSUMED_PODS, StatefulSet, StatefulSets
@@ -54,6 +55,11 @@ class DeclaredStatefulSets:
                     )
                     result[found.name] = replace(found, template=next(known, NEW_TEMPLATE), edited=edited)
         return result
+
+    def refused_edits(self, before: Mapping[Identity, Object]) -> Iterator[tuple[Object, Finding]]:
+        for identity in self.named:
+            if (old := before.get(identity)) and (new := self._objects.get(identity)) and new is not old:
+                yield from ((new, fault) for fault in refused_edits(old.body["spec"], new.body["spec"]))
 
     def all_mount_our_file(self) -> bool:
         return all(found.mounted for found in self.topology.values())

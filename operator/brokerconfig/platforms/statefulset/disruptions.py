@@ -7,8 +7,10 @@ from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import STATEFUL_SETS, Json
 from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
+from brokerconfig.platforms.statefulset.revisions import read_template
+from brokerconfig.platforms.statefulset.templates import template_changes
 from brokerconfig.platforms.statefulset.topology import StatefulSet
-from brokerconfig.platforms.topology import NewImage, ScaleDown
+from brokerconfig.platforms.topology import NEW_TEMPLATE, NewImage, NewTemplate, ScaleDown
 
 
 def cluster_of_pod(platform: StatefulSetPlatform, namespace: str, pod: str) -> ClusterKey | None:
@@ -51,6 +53,23 @@ def read_image(namespace: str, old: Json, new: Json) -> NewImage | None:
     if not after.cluster or after.image == before.image:
         return None
     return NewImage(ClusterKey(namespace, after.cluster), after.name, after.image)
+
+
+async def read_new_template(
+    platform: StatefulSetPlatform, client: KubeClient, namespace: str, old: Json, new: Json
+) -> NewTemplate | None:
+    """None unless the edit gives a cluster's StatefulSet another pod template."""
+    before, template = StatefulSet.of(old), new["spec"]["template"]
+    if not before.cluster or not (edited := tuple(template_changes(old["spec"]["template"], template))):
+        return None
+    change = NewTemplate(ClusterKey(namespace, before.cluster), before.name, NEW_TEMPLATE, edited)
+    # An edit may go back to the template that some pods still have.
+    running = {pod.template for pod in platform.pods.under(namespace, before.name).values()}
+    for revision in sorted(running - {before.template}):
+        stored = await read_template(client, namespace, revision)
+        if stored and not template_changes(stored, template):
+            return replace(change, revision=revision)
+    return change
 
 
 def read_edit(namespace: str, old: Json, new: Json) -> ScaleDown | None:

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import ClassVar
 
@@ -18,11 +18,10 @@ from brokerconfig.kube.secrets import decoded
 from brokerconfig.platforms.interface import Eviction, Platform, Workloads
 from brokerconfig.platforms.statefulset.evictions import evict
 from brokerconfig.platforms.statefulset.pods import read_pod
+from brokerconfig.platforms.statefulset.revisions import PendingChanges
 from brokerconfig.platforms.statefulset.topology import StatefulSet, StatefulSets
 from brokerconfig.platforms.topology import Pod
 from brokerconfig.state.ledger import Ledger
-
-_REVISIONS = Resource("apps", "v1", "controllerrevisions", "ControllerRevision")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +51,13 @@ class StatefulSetPlatform(Platform):
         self.config_maps = Index[ConfigMap](attrgetter("cluster"))
         self.pods = Index[Pod](attrgetter("owner"))
         """By StatefulSet. The others are by cluster."""
+        self.pending_changes = PendingChanges()
 
     def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> list[ClusterKey]:
         if resource == STATEFUL_SETS:
             clusters = self.stateful_sets.update(namespace, name, StatefulSet.of(body) if body else None)
+            if body is None:
+                self.pending_changes.forget(namespace, name)
         elif resource == CONFIG_MAPS:
             clusters = self.config_maps.update(namespace, name, ConfigMap.of(body) if body else None)
         else:
@@ -90,7 +92,12 @@ class _Workloads(Workloads):
     ) -> tuple[StatefulSets, dict[str, Pod]]:
         found = [await self._stateful_set(pool.stateful_set) for pool in cluster.spec.pools]
         topology = StatefulSets((stateful_set.name, stateful_set) for stateful_set in found if stateful_set)
-        return topology, {pod.name: pod for owner in topology.values() for pod in await self._pods(owner)}
+        pods = {pod.name: pod for owner in topology.values() for pod in await self._pods(owner)}
+        # Whoever approves a restart is told what it is for.
+        for name, owner in topology.items() if cluster.spec.rollout.approval == "Manual" else ():
+            edited = await self._cache.pending_changes.of(self._client, self._namespace, owner, pods.values())
+            topology[name] = replace(owner, edited=edited)
+        return topology, pods
 
     async def read_files(self, cluster: Cluster) -> dict[str, str]:
         self._config_maps = {pool.name: await self._config_map(pool.name) for pool in cluster.spec.pools}
@@ -170,12 +177,3 @@ async def list_pods(client: KubeClient, namespace: str, stateful_set: StatefulSe
 async def list_cluster_pods(client: KubeClient, namespace: str, cluster: str) -> list[Pod]:
     bodies = await client.list(STATEFUL_SETS, namespace, f"{names.CLUSTER_LABEL}={cluster}")
     return [pod for body in bodies for pod in await list_pods(client, namespace, StatefulSet.of(body))]
-
-
-async def list_templates(client: KubeClient, namespace: str, stateful_set: StatefulSet) -> dict[str, Json]:
-    """The present and earlier pod templates, by revision."""
-    templates = {}
-    for revision in await client.list(_REVISIONS, namespace, stateful_set.selector):
-        templates[revision["metadata"]["name"]] = template = revision["data"]["spec"]["template"]
-        template.pop("$patch", None)
-    return templates

@@ -15,7 +15,7 @@ from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.validation import check_ids
 from brokerconfig.engines.nodes import Node
 from brokerconfig.platforms.statefulset.pods import Body, find_image, find_mount
-from brokerconfig.platforms.topology import NEW_TEMPLATE, Pod, PodTemplate
+from brokerconfig.platforms.topology import FieldChange, NewTemplate, Pod, PodTemplate
 from brokerconfig.state.ledger import Ledger
 
 ASSUMED_PODS = 3
@@ -40,7 +40,7 @@ class StatefulSet:
     containers: str = ""
     partition: int = 0
     """How many of its first pods a rolling update spares."""
-    edited: tuple[str, ...] = ()
+    edited: tuple[FieldChange, ...] = ()
     image: str = ""
 
     @classmethod
@@ -132,9 +132,9 @@ class StatefulSets(dict[str, StatefulSet]):
                 break
         return expected
 
-    def with_new_templates(self, cluster: Cluster, pools: Collection[str]) -> "StatefulSets":
-        named = (cluster.pool(pool).stateful_set for pool in pools)
-        return StatefulSets(self | {name: replace(self[name], template=NEW_TEMPLATE) for name in named})
+    def with_new_template(self, change: NewTemplate) -> "StatefulSets":
+        edited = replace(self[change.workload], template=change.revision, edited=change.edited)
+        return StatefulSets(self | {change.workload: edited})
 
     def replaced_by_platform(self, cluster: Cluster, pods: Mapping[str, Pod]) -> list[Node]:
         nodes = {node.name: node for node in self.nodes(cluster)}

@@ -1,6 +1,7 @@
 """The key catalogs of each Kafka version, loaded on first use."""
 
 import json
+import re
 from functools import cache, partial
 from importlib import resources
 from typing import Literal
@@ -14,6 +15,10 @@ POOL_VERSIONS = ("4.0", "4.1", "4.2", "4.3", "4.4")
 VERSIONS = (*EXTERNAL_VERSIONS, *POOL_VERSIONS)
 
 _Kind = Literal["broker", "topic", "group"]
+_POLICY_FIELDS = {
+    **dict.fromkeys(("partitions", "numpartitions", "partitioncount"), "partitions"),
+    **dict.fromkeys(("replicas", "replicationfactor", "defaultreplicationfactor"), "replicas"),
+}
 
 
 @cache
@@ -84,6 +89,10 @@ def broker_keys_of_topic_keys(version: str) -> dict[str, str]:
 def _advice(version: str, kind: _Kind, name: str) -> str | None:
     if quota_catalog(False).find(name) or quota_catalog(True).find(name):
         return "it is a quota, so set it in a BrokerOverride whose target is a client"
+    if kind == "topic" and (field := _POLICY_FIELDS.get(re.sub(r"[\W_]", "", name.lower()))):
+        return f"a QueuePolicy has a field for it, so write it as spec.{field}"
+    if kind == "topic" and name in ("retention.minutes", "retention.hours", "retention.days"):
+        return "did you mean retention.ms?"
     if traits.GONE.fullmatch(name) and not _is_kafka_3(version):
         return "it was removed in Kafka 4.0, so leave it out"
     if kind == "broker" and name in ("host.name", "port", "advertised.host.name", "advertised.port"):
