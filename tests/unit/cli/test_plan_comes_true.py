@@ -230,3 +230,10 @@ async def test_explain_tells_what_each_broker_runs(world):
         assert {broker.state for broker in found.brokers} == {
             "awaits a restart" if key in RESTART_KEY else "applied"
         }
+
+
+@scenario
+async def test_a_new_template_is_approved_though_its_revisions_cannot_be_read(world):
+    world.edit({"rollout": {"approval": "Manual"}})
+    await world.wait(2)
+    await comes_true(world, lambda world: world.set_template("kafka:2"), 3, approve=True)
