@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from brokerconfig.admission.context import Judgement, Siblings, changed_pools
+from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.admission.drains import check_requests
 from brokerconfig.admission.warnings import WarningKind, advise, of_upgrades, warn
 from brokerconfig.api import names
@@ -66,9 +66,6 @@ def judge_cluster(
         return Judgement([], warnings + advise(_TO_EXTERNAL if cluster.is_external else _TO_POOLS))
     warnings += advise(*siblings.refused_policies(earlier, cluster, after))
     warnings += siblings.plan(earlier, cluster, siblings.overrides) if with_plan else ()
-    for name in changed_pools(earlier, cluster):
-        message = f"pool {name} changes; its brokers restart if their pod template does"
-        warnings += warn(WarningKind.RESTART, message)
     kept = {pool.name for pool in cluster.spec.pools}
     for name in sorted(pool.name for pool in earlier.spec.pools if pool.name not in kept):
         warnings += advise(f"pool {name} is no longer managed; its pods and its ConfigMap stay")

@@ -187,13 +187,6 @@ class Siblings:
             return advise("the edit is valid, but its effect could not be planned; see the operator's log")
 
 
-def changed_pools(earlier: Cluster, cluster: Cluster) -> list[str]:
-    hashes = {pool.name: pool.template_hash for pool in earlier.spec.pools}
-    return [
-        pool.name for pool in cluster.spec.pools if hashes.get(pool.name) not in (None, pool.template_hash)
-    ]
-
-
 @dataclass(slots=True)
 class Judgement:
     faults: list[Finding] = field(default_factory=list)

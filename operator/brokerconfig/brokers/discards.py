@@ -163,7 +163,7 @@ def _changes(
             old, new = catalog.effective(key, before), catalog.effective(key, after)
             acceptance = _acceptance(desired, wanted, key, new)
             reporter, cause, source = _origin(desired, acceptance, accepted.get(key), now)
-            by_key[key] = reporter, KeyChange(key, old, new, cause, source, catalog.retention_unit(key))
+            by_key[key] = reporter, KeyChange(key, old, new, cause, source, catalog.unit_of(key))
     return _BrokerChanges(transition, by_key)
 
 

@@ -23,7 +23,7 @@ def live_events(
         if applied.scope in failed:
             continue  # it is sent again on every pass, since such a broker cannot confirm it
         key, where = applied.key, brokers_named([applied.scope or "all brokers"])
-        unit = catalog.retention_unit(key)
+        unit = catalog.unit_of(key)
         verb = "was unset" if applied.value is None else f"was set to {show(applied.value, unit)}"
         change = f"{key} {verb} on {where}"
         drifted = (name for name, drifted_key in sorted(plan.repaired_drift) if drifted_key == key)

@@ -136,11 +136,6 @@ class Catalog:
         key = self.find(name)
         return key.loads_code if key else bool(self._loads_code(name))
 
-    def retention_unit(self, name: str) -> Unit | None:
-        """A key that can delete data is shown with its unit, so that 30s typed for 30d stands out."""
-        key = self.find(name)
-        return key.unit if key and key.protects_data else None
-
     def unit_of(self, name: str) -> Unit | None:
         return key.unit if (key := self.find(name)) else None
 

@@ -132,14 +132,12 @@ def test_approval_and_the_window_are_named_after_a_restart_and_not_after_a_live_
     ]
 
 
-def test_a_new_template_hash_may_be_only_new_replicas_and_so_waits_for_nothing():
+def test_a_new_template_hash_may_be_only_new_replicas_and_so_warns_of_nothing():
     old, new = (
         cluster(pools=[MAIN | {"templateHash": hash}], rollout={"approval": "Manual"}) for hash in "ab"
     )
 
-    assert sorted(judge(new, old)[1]) == [
-        "pool main changes; its brokers restart if their pod template does",
-    ]
+    assert judge(new, old) == ([], [])
 
 
 def test_a_failure_of_the_planner_denies_no_edit_and_logs_no_value(monkeypatch, caplog):

@@ -124,7 +124,7 @@ def proposals_for(
     changes = []
     for key in sorted(keys_that_discard(context, change.before, change.after)):
         reporter, cause, source = _origin(policy_set, queue, merged, key)
-        old, new, unit = change.before.get(key), change.after.get(key), context.catalog.retention_unit(key)
+        old, new, unit = change.before.get(key), change.after.get(key), context.catalog.unit_of(key)
         changes.append((reporter, KeyChange(key, old, new, cause, source, unit)))
 
     def covered(id: str) -> Values:

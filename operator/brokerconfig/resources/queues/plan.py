@@ -293,7 +293,7 @@ def _plan_update(
     keys = review.settings
     for key, action in keys.drifted.items():
         source = overlay.winners.get(key) or merged.sources[key]
-        unit = context.catalog.retention_unit(key)
+        unit = context.catalog.unit_of(key)
         _drift(action, plan, source, key, show(own.get(key), unit), show(source.values[key], unit))
     if overlay.keys:
         plan.entry = plan.entry._replace(overridden=overlay.records(at_rest, keys.target, review.held))

@@ -155,7 +155,7 @@ def events_of(catalog: Catalog, plan: QueuePlan, source: str, change: QueueChang
         steps = {
             key: f"{key} was unset"
             if value is None
-            else f"{key} was set to {show(value, catalog.retention_unit(key))}"
+            else f"{key} was set to {show(value, catalog.unit_of(key))}"
             for key, value in change.values.items()
         }
         if change.partitions:
