@@ -148,3 +148,5 @@ def test_a_repair_on_a_broker_tells_the_value_that_it_removed(orders):
             "where someone had set 12" in text for _, text in events(orders, "kafka", "DriftRepaired")
         ),
     )
+    orders.declare()  # the broker outlasts this test
+    orders.until("Applied")
