@@ -126,3 +126,15 @@ async def test_an_approval_of_another_revision_shows_in_the_status(world):
     await world.until("AwaitingApproval")
 
     assert world.message().startswith("0ld is approved, but is not this revision; to restart")
+
+
+@scenario
+async def test_two_deployments_that_reconcile_one_cluster_do_not_race_to_sign_its_status(world):
+    world.start_operator()
+    for replica, shard in zip(world.replicas, "ab", strict=True):
+        replica._reconciler.shard, replica._reconciler.lease = shard, f"operators/{shard}"
+    before = len(world.journal.writes)
+    await world.wait(120)
+
+    assert 2 <= len(world.journal.writes) - before <= 12
+    assert world.status()["lease"] == f"operators/{world.status()['shard']}"
