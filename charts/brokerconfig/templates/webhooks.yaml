@@ -11,14 +11,15 @@ metadata:
   {{- end }}
 webhooks:
   {{- $hooks := list "brokerclusters" "brokeroverrides" "queuepolicies" "brokerusers" }}
-  {{- range $hook := empty .Values.shards | ternary $hooks (append $hooks "shards") }}
-  {{- $onlyWarns := eq $hook "shards" }}
+  {{- $warning := empty .Values.shards | ternary (list "approvals") (list "shards" "approvals") }}
+  {{- range $hook := concat $hooks $warning }}
+  {{- $onlyWarns := has $hook $warning }}
   {{- $plural := $onlyWarns | ternary "brokerclusters" $hook }}
   - name: {{ $hook }}.brokerconfig.dev
     admissionReviewVersions: [v1]
     failurePolicy: {{ $onlyWarns | ternary "Ignore" "Fail" }}
     sideEffects: None
-    timeoutSeconds: 10
+    timeoutSeconds: {{ eq $hook "approvals" | ternary 3 10 }}
     # The caBundle is injected. With none here, an upgrade or a sync leaves it alone.
     clientConfig:
       service:
@@ -33,7 +34,12 @@ webhooks:
         scope: Namespaced
     # The API server judges this itself, so an unchanged spec passes while the operator is down.
     matchConditions:
-      {{- if $onlyWarns }}
+      {{- if eq $hook "approvals" }}
+      - name: only-the-approval-is-changed
+        expression: >-
+          oldObject != null && object.?spec == oldObject.?spec &&
+          object.metadata.?annotations[?'brokerconfig.dev/approve'] != oldObject.metadata.?annotations[?'brokerconfig.dev/approve']
+      {{- else if $onlyWarns }}
       - name: only-the-shard-is-changed
         expression: >-
           oldObject != null && object.?spec == oldObject.?spec &&

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from brokerconfig.api.cluster import BrokerState
+from brokerconfig.api.cluster import IN_DRAIN, BrokerState
 from brokerconfig.api.status import Reason
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.moves import read_throttle
@@ -46,7 +46,7 @@ def move_requests(
     holders = {node.name for node in moving.holders(nodes)}
     others = {node.name for node in nodes} - holders
     named, status = (before.drain, before.manifest.status) if before else (frozenset(), {})
-    draining = before.manifest.brokers_in(BrokerState.DRAINING) if before else set()
+    draining = before.manifest.brokers_in(*IN_DRAIN) if before else set()
     for names, was_pending in ((after.drain - named, False), (after.drain & draining, True)):
         if names - others:
             yield MoveRequest("Drain", tuple(sorted(names - others)), was_pending)

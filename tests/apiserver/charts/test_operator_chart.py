@@ -79,6 +79,7 @@ def test_our_kinds_fail_closed_and_the_guards_fail_open_at_the_paths_that_are_se
     guarded = ("statefulsets", "statefulsets/scale", "brokerclusters", "pods/eviction")
     assert found == [
         *(([kind.plural], f"/validate/{kind.plural}", "Fail") for kind in VALIDATED),
+        (["brokerclusters"], "/validate/brokerclusters", "Ignore"),
         *(([resource], "/guard", "Ignore") for resource in guarded),
     ]
 
@@ -93,7 +94,7 @@ def test_our_kinds_fail_closed_and_the_guards_fail_open_at_the_paths_that_are_se
 )
 def test_each_guard_can_be_turned_off_and_keeps_to_the_watched_namespaces(guards, left) -> None:
     (configuration,) = objects("ValidatingWebhookConfiguration", guards=guards, watchNamespaces=["a"])
-    hooks = configuration["webhooks"][len(VALIDATED) :]
+    hooks = configuration["webhooks"][len(VALIDATED) + 1 :]
 
     assert [hook["name"] for hook in hooks] == [f"{name}.brokerconfig.dev" for name in left]
     assert all(hook["namespaceSelector"]["matchExpressions"][0]["values"] == ["a"] for hook in hooks)
@@ -121,7 +122,9 @@ def test_only_the_metrics_service_selects_the_pods_of_more_than_one_deployment()
     }
 
 
-def test_a_relabelling_is_not_refused_while_the_operator_is_down(api_server: ApiServer) -> None:
+def test_a_relabelling_or_an_approval_is_not_refused_while_the_operator_is_down(
+    api_server: ApiServer,
+) -> None:
     def refused() -> bool:
         return "failed calling webhook" in kubectl("apply", "--dry-run=server", "-f-", input=other).stderr
 
@@ -134,6 +137,7 @@ def test_a_relabelling_is_not_refused_while_the_operator_is_down(api_server: Api
     with installed(api_server, {"watchNamespaces": ["relabelled"], "shards": ["a"]}):
         wait_for("the webhooks to be in force", refused)
         kubectl("label", "brokercluster/orders", "brokerconfig.dev/shard=a", check=True)
+        kubectl("annotate", "brokercluster/orders", "brokerconfig.dev/approve=abc", check=True)
     kubectl("delete", "brokercluster/orders")
 
 

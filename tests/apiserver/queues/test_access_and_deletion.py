@@ -1,6 +1,6 @@
 from brokerconfig.api.policy import DELETE_FINALIZER
 from brokerconfig.kube.namespaces import NAMESPACES
-from brokerconfig.kube.resources import BROKER_CLUSTERS, Json
+from brokerconfig.kube.resources import BROKER_CLUSTERS, EVENTS, QUEUE_POLICIES, Json
 from tests.apiserver.queues.brokers import Outsider
 from tests.apiserver.queues.scene import Scene
 
@@ -53,6 +53,28 @@ async def test_delete_removes_the_queue_also_if_the_operator_was_down(scene: Sce
     await scene.sweep()
     assert (await scene.policy("doomed"), await kafka.replicas(scene.topic("doomed"))) == (None, [])
     assert await scene.events("doomed") == ["QueueCreated", "QueueDeleted"]
+
+
+async def test_a_deleted_queue_has_its_event_though_the_policy_has_left_the_cache(
+    scene: Scene, monkeypatch
+) -> None:
+    async def patch_and_watch(*arguments):
+        answer = await patch(*arguments)
+        await scene._observe(QUEUE_POLICIES)
+        return answer
+
+    team, patch = await scene.team(), scene.client.patch
+    await scene.edit_cluster(queueAccess=[{"namespaceSelector": {}, "queues": ["*"], "allowDelete": True}])
+    await scene.declare("doomed", team, replicas=3, deletionPolicy="Delete")
+    await scene.reaches("doomed", namespace=team)
+    await scene.delete("doomed", team)
+    monkeypatch.setattr(scene.client, "patch", patch_and_watch)
+    await scene.sweep()
+    await scene.step()  # the pass that this watch event starts
+
+    assert await scene.policy("doomed", team) is None
+    assert "QueueDeleted" in [event["reason"] for event in await scene.client.list(EVENTS, team)]
+    assert await scene.events("orders") == ["QueueDeleted"]
 
 
 async def test_a_second_claim_deletes_nothing(scene: Scene, kafka: Outsider) -> None:

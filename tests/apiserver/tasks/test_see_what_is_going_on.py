@@ -121,3 +121,15 @@ def test_nothing_is_written_at_rest_and_applied_is_said_once(orders):
     orders.declare()
     wait_for("the key to go", lambda: not orders.kafka.broker_keys())
     orders.until("Applied")
+
+
+def test_an_approval_of_another_revision_gets_a_warning(orders, flags):
+    def said(revision):
+        annotation = f"brokerconfig.dev/approve={revision}"
+        return orders.kubectl("annotate", "--dry-run=server", "brokercluster/orders", annotation).stderr
+
+    revision = orders.until("Applied")["revision"]
+    wait_for("the warning", lambda: f"abc approves nothing, since the revision is {revision}" in said("abc"))
+    assert said(revision) == ""
+    refused = call("approve", "orders", "--revision=abc", *flags)
+    assert (refused.exit_code, f"is {revision}, not abc" in refused.stderr) == (1, True)

@@ -2,10 +2,13 @@ from datetime import UTC, datetime
 
 import pytest
 
+from brokerconfig.api.base import Manifest
 from brokerconfig.cli import plan_report
 from brokerconfig.cli.printing import plain
+from brokerconfig.config.clusters import read_cluster
 from brokerconfig.engines.layouts import Layout, Placement, Space
 from brokerconfig.manifests.objects import Object
+from brokerconfig.plans.moves import move_requests
 from brokerconfig.platforms.choosing import declared_workloads
 from brokerconfig.preview.comparing import Baseline, compare
 from brokerconfig.preview.object_sets import as_settled
@@ -121,3 +124,12 @@ def test_turning_automatic_on_rebalances_only_if_a_broker_is_empty(used, moved):
     partitions = [Placement("pay", index, (id,), MIB) for index, id in enumerate(used)]
     (plan,) = report_on(partitions, cluster(balance=AUTOMATIC)).plans
     assert (len(plan.moves.partitions), plan.disrupts) == (moved, bool(moved))
+
+
+@pytest.mark.parametrize(
+    ("state", "is_listed"), [("DrainPending", True), ("Draining", True), ("Drained", False)]
+)
+def test_a_drain_that_was_asked_for_is_listed_until_it_is_over(state, is_listed):
+    body = cluster(drain=["orders-3"]) | {"status": {"brokers": [{"name": "orders-3", "state": state}]}}
+    orders = read_cluster(Manifest.of(body))
+    assert bool(list(move_requests(orders, orders, [], []))) == is_listed

@@ -261,7 +261,13 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         name = override_name(source)
         if name and (manifest := self._overrides.get(self._key.namespace, name)):
             return BROKER_OVERRIDES, manifest
-        return super().subject(plan, OWNER if name else source)
+        found = super().subject(plan, OWNER if name else source)
+        if found or not (plan.deletes and plan.owner):
+            return found
+        # The policy has gone with its finalizer, and the watch may have told the cache already.
+        namespace, _, name = plan.owner.id.partition("/")
+        reference = {"name": self._key.name, "namespace": self._key.namespace}
+        return self.api, Manifest(namespace, name, {"clusterRef": reference}, plan.owner.uid)
 
     async def finish(
         self, entries: Mapping[str, QueueEntry], outage: Problem | None, starts_sweep: bool, is_sweeping: bool
