@@ -6,6 +6,7 @@ import pytest
 
 from devtools.sandbox.images.archive import assembled
 from devtools.sandbox.images.rootfs import add_base
+from devtools.waiting import wait_for
 from tests.e2e.conftest import sandbox  # noqa: F401
 from tests.e2e.kafka.cluster import kafka_namespace
 from tests.e2e.kafka.conftest import VALUES
@@ -71,12 +72,15 @@ def test_a_failing_container_stops_the_roll_at_one_pod_and_a_revert_replaces_tha
     kafka.assert_nothing_lost()
 
 
-def test_a_jar_with_another_checksum_is_not_run(kafka, sandbox):  # noqa: F811
+def test_a_jar_must_have_its_checksum_and_then_outlasts_its_mirror(kafka, sandbox):  # noqa: F811
     with mirror(sandbox) as url:
         kafka.release.helm(PLAIN | {"metrics": {"enabled": True, "jmx": {"url": url, "sha256": "0" * 64}}})
         kafka.await_condition("Stalled", "StartFailed", saying="does not have metrics.jmx.sha256")
-    kafka.release.helm(PLAIN)
-    kafka.await_applied(timeout=240)
+        kafka.release.helm(PLAIN | {"metrics": {"enabled": True, "jmx": {"url": url}}})
+        kafka.await_applied()
+
+    kafka.restart_by_hand("orders-1")
+    assert values(scrape(kafka.namespace)["orders-1"], "jmx_scrape_error") == [0]
 
 
 def test_metrics_and_sidecars_of_both_kinds_come_in_one_roll(kafka, sandbox):  # noqa: F811
@@ -91,6 +95,19 @@ def test_metrics_and_sidecars_of_both_kinds_come_in_one_roll(kafka, sandbox):  #
     ]
     assert sorted(active) == [[0], [0], [1]]
     kafka.assert_nothing_lost()
+
+
+def test_new_rules_reach_the_agents_with_no_restart(kafka):
+    before = kafka.release.instances()
+    rule = {"pattern": "kafka.server<type=KafkaServer, name=BrokerState><>Value", "name": "own_state"}
+    jmx = FULL["metrics"]["jmx"] | {"config": {"rules": [rule]}}
+    kafka.release.helm(FULL | {"metrics": {"enabled": True, "jmx": jmx}}, "--wait")
+
+    def states():
+        return [values(samples, "own_state") for samples in scrape(kafka.namespace).values()]
+
+    wait_for("the kubelet to bring the rules", lambda: states() == [[3]] * 3, timeout=240, interval=5)
+    assert kafka.release.instances() == before
 
 
 def test_a_bad_key_is_rolled_back_with_the_error_from_the_brokers_own_log(kafka):

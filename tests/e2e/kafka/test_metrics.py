@@ -41,7 +41,7 @@ def mirror(sandbox):
             server.kill()
 
 
-def test_a_broker_is_scraped_also_after_a_restart_with_no_mirror_and_its_tools_still_run(sandbox):
+def test_a_broker_is_scraped_and_its_tools_still_run(sandbox):
     with kafka_namespace(sandbox, "metrics") as kafka:
         restrict(kafka.namespace)
         chosen = {
@@ -55,8 +55,6 @@ def test_a_broker_is_scraped_also_after_a_restart_with_no_mirror_and_its_tools_s
         }
         with mirror(sandbox) as url:
             kafka.release.helm(chosen | {"metrics": {"enabled": True, "jmx": {"url": url}}}, "--wait")
-        kafka.reference = "brokercluster/events"
-        kafka.restart_by_hand("events-0")
 
         produce = "/opt/kafka/bin/kafka-console-producer.sh --bootstrap-server events:9092 --topic audit"
         kafka.kubectl("exec", "events-0", "--", "sh", "-c", f"seq 7 | {produce}")
