@@ -83,6 +83,7 @@ def override(
     }
     if dry_run:
         printing.show_json(body) if output == "json" else typer.echo(as_yaml([body]), nl=False)
+        typer.echo("note: to beat another override of these keys, give it a higher spec.priority", err=True)
         return
 
     from brokerconfig.cli.connection import with_cluster

@@ -29,7 +29,8 @@ def policy_changes(
         return Change(kind, scope, targets, key, was, new, context.catalog.unit_of(key))
 
     losses = _discards(context, before, after, inherited, running.adopting)
-    losses = list(map(with_unknown_token, losses)) if declared and declared.suspended else losses
+    if running.is_drifted or (declared and declared.suspended):
+        losses = list(map(with_unknown_token, losses))
     is_new = before is None and not after.is_pattern
     if is_new:
         yield Change(ChangeKind.CREATE, scope, targets, hold=losses[0].hold if losses else None)

@@ -1,6 +1,6 @@
 """Plans a change for each cluster, from the present objects and the objects to apply."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from brokerconfig.api import names
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
+from brokerconfig.config.queue_overrides import queue_overrides
 from brokerconfig.engines.layouts import Layout
 from brokerconfig.manifests.objects import OVERRIDE, POLICY, SECRET, Identity, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
@@ -208,19 +209,31 @@ def _compare_one(
 
     # Admission sees one policy at a time, and so misses what they do to each other. So their discards come
     # from `queue_discards`, and their restarts from the planner.
+    overridden = _overridden_keys([before, after], ledger, now)
     plan.changes += (
         change
         for change in review.changes
         if change.kind not in (ChangeKind.DISCARD, ChangeKind.RESTART)
         or change.reason is ChangeReason.IF_QUEUE_EXISTS
+        if (change.targets, change.key) not in overridden
     )
     plan.changes += [*removals.deleted_workloads(before, after), *removals.deleted_policies(before, after)]
-    plan.changes += queue_discards(before, after, ledger, now) if before.source else ()
+    discards = queue_discards(before, after, ledger, now) if before.source else ()
+    plan.changes += (change for change in discards if (change.targets, change.key) not in overridden)
     plan.changes += user_changes(before, after, ledger, facts.users, now)
     stalled = (Finding("", f"{stall.reason}: {stall.message}") for stall in plan.stalls)
     result.problems += (after.source.problem(Severity.STALLS, finding) for finding in stalled)
     revision = plan.revision if facts.ledger else None
     return replace(plan, revision=revision, notes=notes, waits={} if plan.is_empty else plan.waits)
+
+
+def _overridden_keys(
+    sides: Iterable[ClusterObjects], ledger: Ledger, now: datetime
+) -> set[tuple[tuple[str], str]]:
+    """With the targets of a queue's changes. These keys change only as their overrides begin and end."""
+    resolved = (side.specs.resolve(ledger, now) for side in sides if side.cluster and side.overrides)
+    overrides = (override for desired in resolved for override in queue_overrides(desired, now))
+    return {((queue,), key) for override in overrides for queue in override.queues for key in override.values}
 
 
 def _notes(before: ClusterObjects, after: ClusterObjects, facts: Facts, ledger: Ledger) -> Iterator[str]:

@@ -29,22 +29,16 @@ def queue_discards(
     context = QueueContext.of(cluster, after.specs.nodes)
     # An external cluster's own files are unknown, and a limit deletes nothing without a cleanup policy.
     builtin = context.rules.inherited(cluster.catalog.version, {}) if cluster.is_external else {}
-    desired = after.specs.resolve(ledger, now)
-    variants = [{**builtin, **variant} for variant in passed_on(cluster, desired)]
-    overridden = {
-        (queue, key)
-        for found in queue_overrides(desired, now)
-        for queue in found.queues
-        for key in found.values
-    }
+    variants = [{**builtin, **variant} for variant in passed_on(cluster, after.specs.resolve(ledger, now))]
     old, new = before.policy_set(context), after.policy_set(context)
     adopting: dict[str, frozenset[str]] = {}
-    resumed = {manifest.id for manifest in before.policies if manifest.spec.get("suspend")}
+    in_doubt = set[str]()
     for manifest in before.policies:
         state, was, becomes = running.of(manifest), old.get(manifest.id), new.get(manifest.id)
         if was and becomes and (state.values or was.suspended):
             old.put(manifest.id, state.instead_of(was, becomes))
             adopting[manifest.id] = state.adopting
+            in_doubt.update([manifest.id] if was.suspended or state.is_drifted else ())
     globs = {pattern.subject for pattern in (*old.patterns, *new.patterns)}
     edited_globs = globs & edited
 
@@ -55,5 +49,5 @@ def queue_discards(
                 if policy := new.get(proposal.reporter):
                     reporter = f"queuepolicy/{policy.id.partition('/')[2]}", policy.discard_annotation
                 hold = DiscardHold.of([proposal], *reporter)
-                held = (replace(loss, hold=hold) for loss in losses if (name, loss.key) not in overridden)
-                yield from map(with_unknown_token, held) if proposal.reporter in resumed else held
+                held = (replace(loss, hold=hold) for loss in losses)
+                yield from map(with_unknown_token, held) if proposal.reporter in in_doubt else held

@@ -104,3 +104,9 @@ def test_resuming_promises_no_token(tmp_path):
     done = planned(tmp_path, [policy("audit", retention={"maxAge": "30d"}, suspend=True)], [shorter])
     assert "live: retention.ms 30d -> 1d" in done.stdout
     assert "the status of queuepolicy/audit then has the token" in done.stdout
+
+
+def test_an_overrides_end_beside_an_edit_of_the_policy_is_one_change(tmp_path):
+    done = planned(tmp_path, [MONTH, on_audit("90d")], [policy("audit", retention={"maxAge": "3d"})])
+    assert "live: retention.ms 90d -> 3d" in done.stdout
+    assert ("30d -> 3d" in done.stdout, "queuepolicy/audit has" in done.stdout) == (False, False)

@@ -124,6 +124,8 @@ def proposals_for(
     changes = []
     for key in sorted(keys_that_discard(context, change.before, change.after)):
         reporter, cause, source = _origin(policy_set, queue, merged, key)
+        if cause is Cause.EDIT and key not in queue.overlay.keys and _undoes_drift(context, queue, change, key):
+            cause = Cause.DRIFT
         old, new, unit = change.before.get(key), change.after.get(key), context.catalog.unit_of(key)
         changes.append((reporter, KeyChange(key, old, new, cause, source, unit)))
 
@@ -160,6 +162,15 @@ def _origin(policy_set: PolicySet, queue: QueueState, merged: Merged, key: str) 
     if _is_established(policy, queue, key):
         return policy.id, Cause.EDIT, ""
     return policy.id, Cause.NEW_MATCH if policy.is_pattern else Cause.ADOPTION, ""
+
+
+def _undoes_drift(context: QueueContext, queue: QueueState, change: Transition, key: str) -> bool:
+    """Whether the edit keeps more than was declared, and less only than what somebody has set by hand."""
+    last = queue.entry.settings.get(key)
+    if last is None or not last.seen or same(last.value, queue.own.get(key)):
+        return False
+    declared = {**change.before, key: last.value}
+    return key not in keys_that_discard(context, declared, change.after)
 
 
 def _is_established(policy: Policy, queue: QueueState, key: str) -> bool:

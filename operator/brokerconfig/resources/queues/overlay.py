@@ -16,8 +16,9 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue
 from brokerconfig.resources.controller.drift import RepairCounter
 from brokerconfig.resources.queues.context import QueueContext
-from brokerconfig.resources.queues.ledger import Overridden
-from brokerconfig.resources.queues.merging import Merged, SettingsPlan
+from brokerconfig.resources.queues.ledger import Overridden, QueueSetting
+from brokerconfig.resources.queues.merging import Merged, SettingsPlan, source_of
+from brokerconfig.resources.queues.policies import Policy
 
 
 @dataclass(slots=True)
@@ -29,6 +30,8 @@ class Overlay:
     """By key."""
     problems: list[tuple[str, Problem]] = field(default_factory=list)
     """By the override's id."""
+    postponed: dict[str, QueueSetting] = field(default_factory=dict)
+    """What the policies declare for the overridden keys."""
 
     @property
     def keys(self) -> set[str]:
@@ -61,6 +64,20 @@ class Overlay:
         }
         return replace(queue, own=keeping(before, before, queue.own)) if before else queue
 
+    def clash(self, context: QueueContext, owner: Policy, queue: Queue) -> Problem | None:
+        """Why an edit of the queue's policy must wait for the end of an override that the queue runs."""
+        rules, replicas = context.rules, owner.replicas or min(queue.replicas, default=None)
+        for override in self.reaching(owner.subject):
+            values = {**owner.values, **self._running_values(override)}
+            faults = list(rules.check(context.catalog, values, replicas))
+            is_moved = owner.replicas and set(queue.replicas) != {owner.replicas}
+            if owner.is_tenant and is_moved:
+                faults += filter(None, [context.interruption(values, replicas)])
+            if faults:
+                message = f"it is applied when BrokerOverride {override.name} ends, since {faults[0].message}"
+                return Problem(Reason.CONFLICT, message)
+        return None
+
     def choose(
         self, context: QueueContext, name: str, queue: Queue, merged: Merged, replicas: int | None
     ) -> None:
@@ -68,14 +85,15 @@ class Overlay:
         for override in self.reaching(name):
             base = {**self.beneath(queue).own, **merged.values}
             without, values = {**base, **self.values}, {**base, **override.values, **self.values}
-            if misfit := _misfit(context, queue, without, values, replicas):
+            is_running = override.values.keys() == self._running_values(override).keys()
+            if not is_running and (misfit := _misfit(context, queue, without, values, replicas)):
                 self.problems.append((override.id, Problem(Reason.INVALID_CONFIG, f"on {name}, {misfit}")))
                 continue
             self.winners = dict.fromkeys(override.values, override) | self.winners
         for key in self.recorded if self.declared is None else self.winners:
             merged.frozen.add(key)
-            merged.values.pop(key, None)
-            merged.sources.pop(key, None)
+            if source := merged.sources.pop(key, None):
+                self.postponed[key] = QueueSetting(source_of(source), merged.values.pop(key), seen=False)
 
     def lay_over(
         self, context: QueueContext, queue: Queue, wanted: SettingsPlan, counter: RepairCounter
@@ -96,7 +114,8 @@ class Overlay:
                 drifted[key] = action
             if action.writes:
                 target[key] = value
-        return SettingsPlan(target, wanted.settings, drifted)
+        # A key that a policy has yet to take over stays an adoption, whenever the override ends.
+        return SettingsPlan(target, self.postponed | wanted.settings, drifted)
 
     def records(self, queue: Queue, target: Values, held: Collection[str]) -> Mapping[str, Overridden] | None:
         """For the ledger. A record stays until its key has fallen back."""
@@ -131,7 +150,12 @@ class Overlay:
     def _is_beaten(self, earlier: QueueOverride | None, key: str) -> bool:
         """Whether the key changes by a new value or a stronger override, and not by falling to a weaker."""
         assert earlier and self.declared
-        return self.declared.index(self.winners[key]) <= self.declared.index(earlier)
+        is_as_strong = self.declared.index(self.winners[key]) <= self.declared.index(earlier)
+        return is_as_strong and key in earlier.values
+
+    def _running_values(self, override: QueueOverride) -> Values:
+        own = (item for item in self.recorded.items() if item[1].name == override.name and item[1].seen)
+        return {key: record.value for key, record in own if same(record.value, override.values.get(key))}
 
     def _was_applied(self, key: str) -> bool:
         last = self.recorded.get(key)

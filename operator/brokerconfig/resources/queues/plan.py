@@ -259,6 +259,9 @@ def _plan_update(
         elif refusals := tenants.check_update(context, owner, plan.patterns, beneath, plan.entry):
             plan.problems.append((owner, not_permitted(refusals)))
             owner = replace(owner, forbidden=refusals)
+        elif problem := overlay.clash(context, owner, queue):
+            plan.problems.append((owner, problem))
+            owner = replace(owner, faults=[Finding("", problem.message)])
         elif room and (problem := room.check_adoption(plan.patterns, beneath, plan.entry)):
             plan.problems.append((owner, problem))
             owner, plan.lacks_room = replace(owner, forbidden=[Finding("", problem.message)]), True

@@ -65,11 +65,12 @@ class PolicySet(Claims[Policy]):
             for pattern in self.patterns_for(queue)
             if not pattern.is_tenant or all(claim.namespace == pattern.namespace for claim in claims)
         ]
-        if not (owner and owner.suspended):
+        if not (suspended := [claim for claim in claims if claim.suspended]):
             return patterns
-        # The owner's `suspend` stops the patterns too, but a tenant cannot switch off the cluster's own.
+        # A named policy's `suspend` stops the patterns too, but a tenant cannot switch off the cluster's own.
+        stops_all = not all(claim.is_tenant for claim in suspended)
         return [
-            pattern if owner.is_tenant and not pattern.is_tenant else replace(pattern, suspended=True)
+            replace(pattern, suspended=True) if stops_all or pattern.is_tenant else pattern
             for pattern in patterns
         ]
 

@@ -22,6 +22,7 @@ class Running:
     replicas: int | None = None
     has_queue: bool = True
     """False if the policy has not got its queue yet."""
+    is_drifted: bool = False
 
     def instead_of(self, before: Policy, after: Policy) -> Policy:
         """`before`, with the running value of each key and count that the edit changes or resumes."""
@@ -55,6 +56,7 @@ def of(manifest: PolicyManifest) -> Running:
     running = Running(
         {found["key"]: frozen(found.get("running")) for found in pending},
         frozenset(found["key"] for found in pending if found.get("adopting")),
+        is_drifted=manifest.is_true(ConditionType.DRIFTED),
     )
     reasons = {found.get("type"): found.get("reason") for found in status.get("conditions") or ()}
     # While work is under way, the counts are about to be the declared ones.

@@ -216,3 +216,46 @@ def test_suspend_stops_the_patterns_too_unless_the_policy_is_a_tenants(namespace
     topic.settle()
     topic.settle(policies=[policy(namespace=namespace, suspend=True), pattern], own={AGE: DAY})
     assert topic.age == age
+
+
+def test_a_suspended_policy_stops_the_patterns_on_a_queue_that_it_never_had():
+    topic = Topic(policies=[keeping(3, name="all", match="*")])
+    topic.settle()
+    topic.settle(policies=[policy(suspend=True), keeping(9, name="all", match="*")])
+    assert topic.age == 3
+
+
+@pytest.mark.parametrize(
+    ("values", "edit"),
+    [
+        ({"max.compaction.lag.ms": 2 * DAY}, {"config": {"min.compaction.lag.ms": "5d"}}),
+        ({"min.insync.replicas": 2}, {"config": {"min.insync.replicas": 1}, "replicas": 2}),
+    ],
+)
+def test_a_tenants_edit_that_does_not_go_with_a_running_override_waits(values, edit):
+    topic = Topic(policies=[policy(namespace="team")])
+    topic.settle(overrides=[replace(override(30), values={AGE: 30 * DAY, **values})])
+    plan = topic.settle(policies=[policy(namespace="team", **edit)])
+    assert (topic.own, reasons(plan)) == ({AGE: 30 * DAY, **values}, {"audit": "Conflict"})
+
+
+def test_an_edit_that_raises_the_retention_does_not_undo_a_longer_one_that_was_set_by_hand():
+    topic = Topic(policies=[keeping(3)])
+    topic.settle()
+    topic.settle(policies=[keeping(3, suspend=True)], own={AGE: 30 * DAY})
+    plan = topic.settle(policies=[keeping(7)], losses=ONE_OLD)
+    assert (topic.age, reasons(plan)) == (30, {"audit": "WouldDiscard"})
+
+
+def test_a_policy_that_comes_during_an_override_still_adopts_the_key():
+    topic = Topic(9, losses=ONE_OLD)
+    topic.settle(overrides=[override(9)], policies=[keeping(3)])
+    topic.settle(overrides=[], policies=[keeping(3, suspend=True)])
+    assert (reasons(topic.settle(policies=[keeping(3)])), topic.age) == ({"audit": "WouldDiscard"}, 9)
+
+
+def test_a_key_that_an_override_drops_while_it_loses_its_rank_is_a_side_effect():
+    topic, weaker = Topic(), override(5, "weaker")
+    topic.settle(overrides=[override(30), weaker])
+    without = replace(override(30), values={"segment.ms": DAY})
+    assert held(topic.settle(overrides=[weaker, without], losses=ONE_OLD)).resource == "brokeroverride/night"
