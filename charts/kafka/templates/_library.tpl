@@ -13,11 +13,12 @@
 {{/* Under another name, Helm would delete the brokers and start empty ones. `helm template` cannot check this. */}}
 {{- define "kafka.checkRename" -}}
 {{- if .Release.IsUpgrade }}
-{{- $selector := include "kafka.selector" . | fromYaml }}
 {{- $clusters := list }}
 {{- range (lookup "apps/v1" "StatefulSet" .Release.Namespace "").items }}
 {{- $labels := .metadata.labels | default dict }}
-{{- if eq (pick $labels "app.kubernetes.io/name" "app.kubernetes.io/instance" | toJson) (toJson $selector) }}
+{{- /* By the chart's name or alias, since nameOverride may change too. */}}
+{{- $isOfChart := regexMatch (printf "^%s-[0-9]" $.Chart.Name) (get $labels "helm.sh/chart") }}
+{{- if and $isOfChart (eq (get $labels "app.kubernetes.io/instance") $.Release.Name) }}
 {{- $clusters = append $clusters (get $labels "brokerconfig.dev/cluster") | compact }}
 {{- end }}
 {{- end }}

@@ -83,5 +83,5 @@ def as_changes(
 
 
 def with_unknown_token(loss: Change) -> Change:
-    """For a policy that is resumed or drifted. Only the ledger tells an edit from drift, and their tokens differ."""
+    """For a resumed or drifted policy. Only the ledger tells an edit from drift, whose tokens differ."""
     return replace(loss, hold=loss.hold and replace(loss.hold, tokens=(), approved=False, protects="all"))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from brokerconfig.config.queue_overrides import queue_overrides
 from brokerconfig.plans.discards import predict_discards, with_unknown_token
 from brokerconfig.plans.model import Change, DiscardHold
 from brokerconfig.preview.object_sets import ClusterObjects

@@ -51,5 +51,8 @@ def test_the_values_install_and_later_labels_can_change_but_not_the_name(shell, 
     upgrade = f"cd {tmp_path}; helm upgrade streaming charts/kafka -n orders -f values.yaml"
     relabelled = shell(f"{upgrade} --set commonLabels.team=data,commonAnnotations.a=b,service.labels.c=d")
     assert relabelled.returncode == 0, relabelled.stderr
-    renamed = shell(f"{upgrade} --set fullnameOverride=events")
-    assert 'fullnameOverride: this release runs the cluster "orders"' in renamed.stderr
+    for names in ("fullnameOverride=events", "fullnameOverride=events,nameOverride=events"):
+        assert (
+            'fullnameOverride: this release runs the cluster "orders"'
+            in shell(f"{upgrade} --set {names}").stderr
+        )

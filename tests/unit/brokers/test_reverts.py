@@ -140,4 +140,4 @@ async def test_reverting_a_value_on_trial_changes_the_broker_that_tries_it(world
     world.configure({"message.max.bytes": 50000})
     await world.wait(3)
     assert world.running("message.max.bytes").count("50000") == 1
-    assert "live: message.max.bytes 50000 -> 1048588 (1 broker)" in await warnings(world, {})
+    assert "live: message.max.bytes 50k -> 1048588 (1 broker)" in await warnings(world, {})

@@ -82,7 +82,11 @@ def with_sidecar(sidecar, broker=RUNNING, native=False, reason="ContainersNotRea
 @pytest.mark.parametrize(
     ("sidecar", "said", "fails"),
     [
-        (crashed(reason="Error", exitCode=3), "sidecar shipper keeps crashing: Error, exit code 3", True),
+        (
+            crashed(reason="Error", exitCode=3, message="token=x"),
+            "sidecar shipper keeps crashing: Error, exit code 3",
+            True,
+        ),
         (NO_IMAGE, "sidecar shipper cannot start: ImagePullBackOff: not found", True),
         (RUNNING | {"ready": False}, "sidecar shipper is not ready", False),
     ],

@@ -105,7 +105,8 @@ def _sidecar_names(pod_spec: Body, broker: str) -> set[str]:
 
 def _sidecar_failure(container: Body) -> str:
     if _is_crashing(container):
-        return f"sidecar {container['name']} keeps crashing: {_last_exit(container)}"
+        # Its last words may hold credentials that we do not know, and so cannot hide.
+        return f"sidecar {container['name']} keeps crashing: {_last_exit(container, quotes=False)}"
     blocked = _blockage({}, [container])
     return f"sidecar {container['name']} cannot start: {blocked}" if blocked else ""
 
@@ -132,13 +133,15 @@ def _restarted_at(container: Body) -> datetime | None:
     return datetime.fromisoformat(started) if started and container.get("restartCount") else None
 
 
-def _last_exit(container: Body) -> str:
+def _last_exit(container: Body, quotes: bool = True) -> str:
     states = (container.get(field, {}).get("terminated") for field in ("state", "lastState"))
     if not (ended := next(filter(None, states), None)) or "exitCode" not in ended:
         return ""
     # With terminationMessagePolicy: FallbackToLogsOnError, the message is the end of the log.
     said = " ".join(line.strip() for line in ended.get("message", "").strip().splitlines()[-_LINES_QUOTED:])
     summary = f"{ended.get('reason', 'Error')}, exit code {ended['exitCode']}"
+    if not quotes:
+        return summary
     if _NO_SHELL.search(said):
         return f"{summary}: the image has no sh, which start.sh needs; set the image to one with a shell"
     return f"{summary}: {said}" if said and ended.get("reason") != "OOMKilled" else summary

@@ -124,7 +124,11 @@ def proposals_for(
     changes = []
     for key in sorted(keys_that_discard(context, change.before, change.after)):
         reporter, cause, source = _origin(policy_set, queue, merged, key)
-        if cause is Cause.EDIT and key not in queue.overlay.keys and _undoes_drift(context, queue, change, key):
+        if (
+            cause is Cause.EDIT
+            and key not in queue.overlay.keys
+            and _undoes_drift(context, queue, change, key)
+        ):
             cause = Cause.DRIFT
         old, new, unit = change.before.get(key), change.after.get(key), context.catalog.unit_of(key)
         changes.append((reporter, KeyChange(key, old, new, cause, source, unit)))

@@ -248,8 +248,8 @@ def test_an_edit_that_raises_the_retention_does_not_undo_a_longer_one_that_was_s
 
 
 def test_a_policy_that_comes_during_an_override_still_adopts_the_key():
-    topic = Topic(9, losses=ONE_OLD)
-    topic.settle(overrides=[override(9)], policies=[keeping(3)])
+    topic = Topic(9)
+    topic.settle(overrides=[override(9)], policies=[keeping(3)], losses=ONE_OLD)
     topic.settle(overrides=[], policies=[keeping(3, suspend=True)])
     assert (reasons(topic.settle(policies=[keeping(3)])), topic.age) == ({"audit": "WouldDiscard"}, 9)
 
