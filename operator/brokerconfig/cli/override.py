@@ -82,8 +82,10 @@ def override(
         },
     }
     if dry_run:
-        printing.show_json(body) if output == "json" else typer.echo(as_yaml([body]), nl=False)
-        typer.echo("note: to beat another override of these keys, give it a higher spec.priority", err=True)
+        if output == "json":
+            printing.show_json(body)
+        else:
+            typer.echo(f"{as_yaml([body])}  # priority: 1   # to beat another override of these keys")
         return
 
     from brokerconfig.cli.connection import with_cluster

@@ -20,7 +20,7 @@ from tests.unit.cli.calling import call
 SEGMENT, BACKOFF, RATE = "segment.ms", "log.cleaner.backoff.ms", "producer_byte_rate"
 CLIENT = [("client-id", "contested")]
 CONTESTED = {
-    "queuepolicy/fought.key": f"{SEGMENT} of fought.key is 90000, not 70000, and is left so",
+    "queuepolicy/fought.key": f"{SEGMENT} of fought.key is 1m30s, not 1m10s, and is left so",
     "queuepolicy/fought.queue": "the queue fought.queue is deleted, and is left so",
     "brokeroverride/key": f"{BACKOFF} on broker 1 is 30000, and is left so",
     "brokeroverride/quota": f"{RATE} of clientId=contested is 5, not 1024, and is left so",

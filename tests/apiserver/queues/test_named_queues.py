@@ -178,7 +178,7 @@ async def test_reported_drift_stays_while_edits_are_still_applied(scene: Scene, 
     await kafka.set(topic, "segment.ms", "90000")
     await scene.restart()
     await scene.edit("drift", config={"retention.ms": 5000000})
-    assert "is 90000, not 70000" in condition(await scene.reaches("drift", "Drifted"), "Drifted")["message"]
+    assert "is 1m30s, not 1m10s" in condition(await scene.reaches("drift", "Drifted"), "Drifted")["message"]
     assert await kafka.keys(topic) == {"segment.ms": "90000", "retention.ms": "5000000"}
 
     await kafka.delete(topic)

@@ -84,7 +84,7 @@ def test_an_override_gives_back_what_was_set_by_hand_and_the_latest_command_wins
     assert kafka.keys("legacy") == {AGE: str(200 * DAY), "max.message.bytes": str(2**21)}
 
     kafka.set("legacy", "max.message.bytes", "5000")
-    repair = ("a", "on legacy, max.message.bytes was set to 2097152, where someone had set 5000")
+    repair = ("a", "on legacy, max.message.bytes was set to 2Mi, where someone had set 5k")
     wait_for("the repair", lambda: repair in events(orders, "kafka", "DriftRepaired"))
 
     orders.kubectl("delete", "brokeroverride/b")
@@ -150,3 +150,4 @@ def test_a_repair_on_a_broker_tells_the_value_that_it_removed(orders):
     )
     orders.declare()  # the broker outlasts this test
     orders.until("Applied")
+    orders.kafka.set_on_broker(1, "num.io.threads", None)

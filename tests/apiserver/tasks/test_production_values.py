@@ -41,7 +41,7 @@ def shell(api_server, tmp_path):
     api_server.kubectl("delete", f"crd/{CRD['metadata']['name']}")
 
 
-def test_the_values_install_and_later_labels_can_change_but_not_the_name(shell, tmp_path):
+def test_the_values_install_and_later_labels_can_change_and_a_plan_shows_a_rename(shell, tmp_path):
     page = TaskPage("tasks/production-values.md", tmp_path, shell)
     page.follow("brokerconfig validate")
     page.follow("helm install")
@@ -51,8 +51,8 @@ def test_the_values_install_and_later_labels_can_change_but_not_the_name(shell, 
     upgrade = f"cd {tmp_path}; helm upgrade streaming charts/kafka -n orders -f values.yaml"
     relabelled = shell(f"{upgrade} --set commonLabels.team=data,commonAnnotations.a=b,service.labels.c=d")
     assert relabelled.returncode == 0, relabelled.stderr
-    for names in ("fullnameOverride=events", "fullnameOverride=events,nameOverride=events"):
-        assert (
-            'fullnameOverride: this release runs the cluster "orders"'
-            in shell(f"{upgrade} --set {names}").stderr
-        )
+    render = "helm template streaming charts/kafka -n orders -f values.yaml"
+    renamed = shell(
+        f"cd {tmp_path}; {render} --set fullnameOverride=events | brokerconfig plan - --against <({render})"
+    )
+    assert (renamed.returncode, "is deleted with its brokers" in renamed.stdout) == (1, True), renamed
