@@ -6,6 +6,7 @@ import pytest
 
 from devtools.driving import messages
 from devtools.waiting import wait_for
+from tests.apiserver.external.plain_kafka import OF_CLUSTER
 from tests.task_pages import TaskPage, local_shell
 
 AGE, DAY = "retention.ms", 86_400_000
@@ -148,6 +149,11 @@ def test_a_repair_on_a_broker_tells_the_value_that_it_removed(orders):
             "where someone had set 12" in text for _, text in events(orders, "kafka", "DriftRepaired")
         ),
     )
-    orders.declare()  # the broker outlasts this test
+
+    # Once the key is no longer declared, their value is back, and nothing of ours lies beneath it.
     orders.until("Applied")
+    orders.declare()
+    orders.until("Applied")
+    assert orders.kafka.broker_keys() == {"num.io.threads": "12"}
     orders.kafka.set_on_broker(1, "num.io.threads", None)
+    assert "num.io.threads" not in orders.kafka.broker_keys(layer=OF_CLUSTER)

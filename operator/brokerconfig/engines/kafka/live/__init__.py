@@ -59,11 +59,7 @@ def plan_layers(goal: LiveGoal) -> LivePlan:
         key = goal.catalog.find(name)
         if key and key.mode is Mode.LIVE:
             situation = Situation(goal, key)
-            if (
-                goal.is_external
-                and situation.runs_as_declared()
-                and (ALL_BROKERS, name) not in goal.displaced
-            ):
+            if goal.is_external and situation.runs_as_declared() and not restoring.awaits_default(goal, name):
                 _add(plan, situation, [])
                 continue
             move = Move(situation)

@@ -19,6 +19,13 @@ def with_displaced_values(goal: LiveGoal) -> LiveGoal:
     return replace(goal, wanted=wanted, common={**shared, **goal.common})
 
 
+def awaits_default(goal: LiveGoal, key: str) -> bool:
+    """Whether the cluster-wide default may have to change, even while every broker runs the right value."""
+    is_left_over = (ALL_BROKERS, key) in goal.owned and key not in goal.common
+    scopes = {scope for scope, name in goal.displaced if name == key}
+    return ALL_BROKERS in scopes or (is_left_over and bool(scopes))
+
+
 def record(goal: LiveGoal, plan: LivePlan) -> None:
     """Notes the values that we take over in this round, and gives up the values that are back."""
     plan.displaced = dict(goal.displaced)
