@@ -24,6 +24,10 @@ from brokerconfig.kube.resources import BROKER_CLUSTERS, Json, Resource
 T = TypeVar("T")
 
 _RENEW_SECONDS = 30
+_WITHOUT_CLUSTER_RIGHTS = (
+    "Ask the cluster's owners for that right. Without it, `kubectl get queuepolicies,brokerusers` shows where "
+    "your own namespace's objects stand."
+)
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
@@ -70,6 +74,8 @@ def with_cluster(
     try:
         return asyncio.run(connected())
     except KubeError as error:
+        if error.status == 403 and f"{BROKER_CLUSTERS.plural}.{BROKER_CLUSTERS.group}" in str(error):
+            give_up(f"{error}\n{_WITHOUT_CLUSTER_RIGHTS}")
         give_up(f"{error}; {otherwise}" if otherwise and error.status is None else str(error))
 
 

@@ -50,6 +50,8 @@ def value_hint(kind: str, path: str, value: object) -> str | None:
         return f"write clusterRef: {{name: {_shown(value)}}}"
     if kind == POLICY and path == "spec.retention" and not isinstance(value, dict):
         return f"write retention: {{maxAge: {_time(value, 'ms')}}}"
+    if kind == POLICY and path == "spec.retention.maxAge" and type(value) is int:
+        return "write unlimited" if value <= 0 else f"give it a unit, such as {value}d, {value}h or {value}ms"
     if kind == POLICY and path in ("spec.partitions", "spec.replicas") and value == -1:
         return "for the brokers' default, remove it"
     return None
@@ -153,11 +155,11 @@ _HINTS: Mapping[tuple[str, str], Mapping[str, _Hint]] = {
     ),
     (POLICY, "spec.retention"): _named(
         {
-            "ms millis time age": _age("ms", "maxAge: {}"),
+            "ms millis time age maxtime": _age("ms", "maxAge: {}"),
             "minutes": _age("m", "maxAge: {}"),
             "hours": _age("h", "maxAge: {}"),
             "days": _age("d", "maxAge: {}"),
-            "bytes size": _size("maxBytes: {}"),
+            "bytes size maxsize": _size("maxBytes: {}"),
         }
     ),
     (USER, "spec"): _named(

@@ -66,6 +66,9 @@ def test_the_page(orders, kubeconfigs, tmp_path):
     planned, _, applied = page.follow("brokerconfig plan").partition("Plan: ")
     wait_for("the new retention", lambda: orders.kafka.keys("pay.invoices")["retention.ms"] == "86400000")
     page.assert_finished()
+    assert (
+        "`kubectl get queuepolicies,brokerusers`" in page.shell("brokerconfig status orders -n kafka").stderr
+    )
     # The operator knows the BrokerCluster, and names the same token.
     assert planned.partition("discard=")[2].split()[0] == applied.partition("discard=")[2].split()[0]
 

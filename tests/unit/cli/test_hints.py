@@ -57,6 +57,7 @@ def renamed(**spec):
         (policy("pay", partitions=-1), {}),
         (policy("pay", partitions_count=6), {"partitions": 6}),
         (policy("pay", retentionMinutes=100), {"retention": {"maxAge": "100m"}}),
+        (policy("pay", retention={"maxSize": "10Gi"}), {"retention": {"maxBytes": "10Gi"}}),
         (policy("pay", retentionMs=-1), {"retention": {"maxAge": "unlimited"}}),
         (policy("pay", retentionBytes=1024), {"retention": {"maxBytes": "1024"}}),
         (policy("pay", retention="3d"), {"retention": {"maxAge": "3d"}}),
@@ -111,3 +112,8 @@ def test_strimzis_own_objects_are_pointed_to_import():
     text = stream(body("KafkaTopic", "pay", {})).replace(API, "kafka.strimzi.io/v1")
     said = call("validate", "-", input=text).stdout
     assert "brokerconfig import" in said and "nothing to check" in said
+
+
+def test_an_age_with_no_unit_is_not_told_to_take_quotes():
+    (fault,) = faults(policy("pay", retention={"maxAge": 2}))
+    assert fault["message"].endswith("; give it a unit, such as 2d, 2h or 2ms")

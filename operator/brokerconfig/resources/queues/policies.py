@@ -209,7 +209,7 @@ def _read_values(spec: PolicySpec, portable: Portable, context: QueueContext) ->
         if isinstance(translation, Finding):
             reading.faults.append(translation)
         else:
-            _take(reading, translation)
+            _take(reading, translation, context.catalog.unit_of(translation.key))
     for fault in context.rules.check(context.catalog, reading.values, spec.replicas):
         path = next((reading.paths[key] for key in fault.keys if key in reading.paths), "spec.config")
         reading.faults.append(replace(fault, path=path))
@@ -226,13 +226,13 @@ def _read_values(spec: PolicySpec, portable: Portable, context: QueueContext) ->
     return reading
 
 
-def _take(reading: Reading, translation: Translation) -> None:
+def _take(reading: Reading, translation: Translation, unit: Unit | None) -> None:
     if translation.key not in reading.values:
         reading.values[translation.key], reading.paths[translation.key] = translation.value, translation.path
     elif not same(written := reading.values[translation.key], translation.value):
         message = (
             f"is the same setting as {reading.paths[translation.key]}, and the two disagree "
-            f"({translation.key} would be {show(translation.value)} or {show(written)}); keep one"
+            f"({translation.key} would be {show(translation.value, unit)} or {show(written, unit)}); keep one"
         )
         reading.faults.append(Finding(translation.path, message))
 
