@@ -28,6 +28,8 @@ def on_a_terminal(command: list[str]) -> str:
 
 
 def main() -> None:
+    if len(sys.argv) < 3:
+        sys.exit("usage: python -m devtools.picture FILE.svg COMMAND...")
     target, *command = sys.argv[1:]
     console = Console(record=True, width=_COLUMNS, file=io.StringIO())
     console.print(Text(f"$ {shlex.join(command)}", style="bold"))

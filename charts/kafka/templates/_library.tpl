@@ -205,6 +205,12 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
       {{- with $pool.resources }}
+      {{- range $part := list "requests" "limits" }}
+      {{- $memory := toString (get (get $pool.resources $part | default dict) "memory") }}
+      {{- if regexMatch "^[0-9]{1,6}m$" $memory }}
+      {{- fail (printf "resources.%s.memory: %s means thousandths of a byte; write %sMi" $part $memory (trimSuffix "m" $memory)) }}
+      {{- end }}
+      {{- end }}
       resources:
         {{- toYaml . | nindent 8 }}
       {{- end }}

@@ -29,6 +29,9 @@ readinessProbe:
 - name: LOG_DIR
   value: /tmp/logs
 {{- with .pool.heap }}
+{{- if regexMatch "^ *[0-9]" . }}
+{{- fail (printf "heap: takes JVM options, not a size; write -Xms%s -Xmx%s" . .) }}
+{{- end }}
 - name: KAFKA_HEAP_OPTS
   value: {{ quote . }}
 {{- end }}

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
+from brokerconfig.api.user import UserManifest
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.plans import sentences
 from brokerconfig.plans.model import Change, ChangeKind, Plan, PlannedUpgrade
@@ -95,9 +97,13 @@ def advise(*findings: Finding | str) -> list[AdmissionWarning]:
 
 
 def without_cluster(new: Manifest) -> list[AdmissionWarning]:
+    may_add = isinstance(new, PolicyManifest | UserManifest) and "namespace" not in new.spec.get(
+        "clusterRef", ()
+    )
+    fix = "or add spec.clusterRef.namespace" if may_add else "or the namespace"
     message = (
         f"there is no BrokerCluster {new.cluster_name} yet in the namespace {new.cluster_namespace}; "
-        "if it is not about to be made, correct the name or the namespace"
+        f"if it is not about to be made, correct the name {fix}"
     )
     return warn(WarningKind.UNCHECKED, Finding("spec.clusterRef", message))
 

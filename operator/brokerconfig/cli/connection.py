@@ -25,8 +25,8 @@ T = TypeVar("T")
 
 _RENEW_SECONDS = 30
 _WITHOUT_CLUSTER_RIGHTS = (
-    "Ask the cluster's owners for that right. Without it, `kubectl get queuepolicies,brokerusers` shows where "
-    "your own namespace's objects stand."
+    "Ask the cluster's owners for that right. Without it, `kubectl get queuepolicies,brokerusers` shows "
+    "where your own namespace's objects stand."
 )
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
@@ -52,6 +52,10 @@ class KubeConnection:
             bodies = await self.client.list(resource, self.namespace)
             others = [body["metadata"]["name"] for body in bodies]
         fix = did_you_mean(name, others) if others else "name another with -n"
+        with contextlib.suppress(KubeError):
+            everywhere = [body["metadata"] for body in await self.client.list(resource, None)]
+            if places := [found["namespace"] for found in everywhere if found["name"] == name]:
+                fix = f"did you mean -n {' or -n '.join(places[:3])}?"
         return f"there is no {resource.kind} {name} in the namespace {self.namespace}; {fix}"
 
 

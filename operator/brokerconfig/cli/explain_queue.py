@@ -57,7 +57,13 @@ def _value_as_json(value: QueueValue) -> dict[str, object]:
 def as_text(queue: RunningQueue) -> Iterator[Line]:
     counts = ((queue.partitions, "partition"), (queue.replicas, "replica"))
     shape = " and ".join(counted(count, noun) for count, noun in counts if count)
-    yield [(queue.name, "bold"), ", a queue", f" with {shape}" if shape else ""]
+    yield [
+        (queue.name, "bold"),
+        ", a queue",
+        f" with {shape}" if shape else "" if queue.owner else ", if it exists",
+    ]
+    if queue.meant:
+        yield [("  No QueuePolicy names it", "yellow"), f"; did you mean {queue.meant}?"]
     if queue.owner:
         yield [f"  Owner: {queue.owner}, ", (queue.state, "green" if queue.state == "Applied" else "yellow")]
     if queue.values:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from brokerconfig.kube.resources import Json
 
 _WAIT_SECONDS = 60
-_DENIALS = (400, 422)
+_DENIALS, _EXISTS = (400, 422), 409
 _MISTAKES = ("InvalidConfig", "TargetNotFound", "Rejected", "Unsupported")
 """Waiting would not help, and the override would stall `brokerconfig status` until it expires."""
 
@@ -91,7 +91,7 @@ def override(
     from brokerconfig.cli.connection import with_cluster
 
     async def work(connection: "KubeConnection") -> int:
-        await connection.cluster(cluster)
+        _name_brokers(body["spec"]["target"], await connection.cluster(cluster))
         return await _report(connection, await _settled(connection, await _create(connection, body)), output)
 
     raise typer.Exit(with_cluster(kubeconfig, context, namespace, work))
@@ -109,6 +109,15 @@ def _target(**options: Sequence[str] | None) -> "Json":
         if "" in targets:
             give_up(f"--{field.removesuffix('s')}: a name is empty")
     return given or {"all": True}
+
+
+def _name_brokers(target: "Json", cluster: "Json") -> None:
+    """`status` shows each pod's broker id too, and Kafka's own tools know only that."""
+    brokers = (cluster.get("status") or {}).get("brokers") or ()
+    pods = {str(broker["id"]): broker["name"] for broker in brokers if "id" in broker}
+    # RocketMQ's ids repeat from group to group.
+    if "brokers" in target and len(pods) == len(brokers):
+        target["brokers"] = [pods.get(name, name) for name in target["brokers"]]
 
 
 def _config(settings: Sequence[str]) -> dict[str, str]:
@@ -136,6 +145,11 @@ async def _create(connection: "KubeConnection", body: "Json") -> "Json":
     except KubeError as error:
         if error.status in _DENIALS:
             give_up(str(error).rpartition("denied the request: ")[2], FAILS)
+        if error.status == _EXISTS:
+            name = body["metadata"]["name"]
+            give_up(
+                f"BrokerOverride {name} exists; give another --name, or none, and the new one will beat it"
+            )
         raise
 
 
@@ -174,8 +188,15 @@ async def _report(connection: "KubeConnection", manifest: "Manifest", output: Fo
     lines: list[printing.Line] = [
         [(f"BrokerOverride {manifest.id}", "bold"), f": {message if is_applied else f'{reason}: {message}'}"]
     ]
-    if manifest.status.get("discard"):
-        lines.append([f"  To approve that: brokerconfig approve --discard brokeroverride/{place}"])
+    delete = f"kubectl delete brokeroverride {place}"
     lines.append([f"  It ends after {manifest.spec['expiresAfter']}{f', at {expiry}' if expiry else ''}."])
-    printing.show([*lines, [f"  To end it sooner: kubectl delete brokeroverride {place}"]])
+    if is_applied:
+        lines.append([f"  To end it sooner: {delete}"])
+    else:
+        lines.append(
+            [f"  It stays, and is applied if that becomes possible by then. If it was a slip: {delete}"]
+        )
+    if manifest.status.get("discard"):
+        lines.append([f"  To delete those messages: brokerconfig approve --discard brokeroverride/{place}"])
+    printing.show(lines)
     return 0 if is_applied else FAILS

@@ -95,6 +95,7 @@ def plan(
         from brokerconfig.preview.object_sets import stand_ins
 
         given, baseline = against_files(paths, against, namespace or "default")
+        _require_manifests(given, paths)
         sides = [*baseline.object_set.values(), *given.objects]
         assumed = stand_ins(sides, *engine_and_version(engine, version)) if engine or version else []
         report = _compared(given, baseline, prune, delete, assumed)
@@ -109,6 +110,7 @@ def plan(
 
     async def work(connection: "KubeConnection") -> "tuple[Input, Comparison]":
         given = load(paths, connection.namespace)
+        _require_manifests(given, paths)
         baseline = await gather(connection.client, given.objects, engine_and_version(engine, version))
         report = _compared(given, baseline, prune, delete)
         if not delete:
@@ -119,6 +121,15 @@ def plan(
 
     otherwise = "or compare with files: --against PATH"
     finish(*with_cluster(kubeconfig, context, namespace, work, otherwise), output)
+
+
+def _require_manifests(given: "Input", paths: list[Path]) -> None:
+    """Otherwise a chart's values would pass as a change of nothing. A folder may well have other files."""
+    has_objects = given.objects or given.problems or given.skipped > given.without_kind
+    if given.without_kind and not has_objects and not any(path.is_dir() for path in paths):
+        give_up(
+            f"{paths[0]} has no Kubernetes object; if it has a chart's values, plan what helm template prints"
+        )
 
 
 async def _ask_the_webhooks(

@@ -84,7 +84,8 @@ def as_text(state: Json) -> Iterator[Line]:
     yield _verdict(state)
     yield from ([text] for text in _progress(state))
     if state["clusterReason"] == Reason.AWAITING_APPROVAL:
-        yield [f"To approve: brokerconfig approve {state['cluster']} -n {state['namespace']}"]
+        place = f"{state['cluster']} -n {state['namespace']}"
+        yield [f"To approve: brokerconfig approve {place} --revision {state['revision']}"]
     for condition in state["conditions"]:
         if (condition["type"], condition["status"]) == (ConditionType.LIMITED, "True"):
             yield [("Limited", "yellow"), f": {condition['message']}"]
@@ -112,7 +113,9 @@ def as_text(state: Json) -> Iterator[Line]:
     yield from _users(state)
     yield from not_applied(state["notApplied"], state["namespace"])
     if state["expired"]:
-        yield from ([], [(f"Expired, and safe to delete: {some_of(state['expired'])}", "dim")])
+        expired = " ".join(state["expired"][:_MOST_SIBLINGS])
+        command = f"kubectl delete brokeroverride -n {state['namespace']} {expired}"
+        yield from ([], [(f"{len(state['expired'])} expired, and safe to delete: {command}", "dim")])
     yield from unread_notes(state["unread"])
 
 

@@ -185,5 +185,6 @@ def _check_keys(layer: Layer, catalog: Catalog, expiry: str) -> Iterator[Finding
             message = "an override cannot make a broker load code or read files; set it in the BrokerCluster"
             yield Finding(layer.paths[name], message, (name,))
         elif expiry and mode_of(catalog, name) is not Mode.LIVE:
-            message = f"is not a live key, so it cannot revert by itself; remove it or {expiry}"
+            fix = f"set it in the BrokerCluster, or remove {expiry}"
+            message = f"is not a live key, so it cannot revert by itself; {fix}"
             yield Finding(layer.paths[name], message, (name,))

@@ -36,6 +36,8 @@ class Input:
     files: int = 0
     skipped: int = 0
     """Documents of other kinds."""
+    without_kind: int = 0
+    """Those of them that are no Kubernetes objects, such as a chart's values."""
 
 
 def load(paths: Sequence[Path | str], namespace: str) -> Input:
@@ -94,6 +96,7 @@ class _InputFile:
                 self._report(Severity.DENIED, message, line)
             else:
                 self.found.skipped += 1
+                self.found.without_kind += isinstance(body, Map)
         elif body["kind"].endswith("List") and isinstance(body.get("items"), list):
             for item in body["items"]:
                 self._take(item, getattr(item, "line", line))

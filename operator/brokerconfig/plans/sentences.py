@@ -217,9 +217,9 @@ def wait(plan: Plan, reason: Reason) -> str:
     }
     subject = " and ".join(noun for noun, is_due in due.items() if is_due)
     if reason is Reason.AWAITING_APPROVAL:
-        revision = f" of revision {plan.revision}" if plan.revision else ""
+        revision = f" --revision {plan.revision}" if plan.revision else ""
         command = f"brokerconfig approve {plan.identity.name} -n {plan.identity.namespace}"
-        return f"the {subject} wait for approval{revision}: {command}"
+        return f"the {subject} wait for approval: {command}{revision}"
     if reason is Reason.AWAITING_WINDOW:
         return f"the {subject} wait for the next window, at {plan.waits[reason]:%Y-%m-%dT%H:%M:%SZ}"
     if reason is Reason.SUSPENDED:

@@ -52,6 +52,8 @@ class RunningQueue:
     replicas: int | None = None
     values: list[QueueValue] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    meant: str = ""
+    """With no owner: the nearest name that has one."""
 
 
 class DeclaredQueue:
@@ -92,14 +94,15 @@ class DeclaredQueue:
         if self._owner:
             found.owner, found.state = f"QueuePolicy/{self._owner.id}", _reason(self._owner)
             found.partitions, found.replicas = self._status.get("partitions"), self._status.get("replicas")
+        else:
+            found.meant = next(iter(nearest(self._name, self._declared)), "")
         return found
 
     def _notes(self) -> Iterator[str]:
         if self._owner is None:
-            meant = "".join(f"; did you mean {name}?" for name in nearest(self._name, self._declared)[:1])
             yield (
                 f"no QueuePolicy owns {self._name}, so the statuses do not tell whether it exists, nor what "
-                f"others have set on it ({_ASK_BROKERS}){meant}"
+                f"others have set on it ({_ASK_BROKERS})"
             )
         elif self._status.get("unmanagedKeys"):
             yield f"a status has no value that someone else set; {_ASK_BROKERS}"

@@ -187,6 +187,8 @@ def test_pod_labels_cannot_take_a_pod_out_of_its_stateful_set() -> None:
             "orders",
             "give the rack another",
         ),
+        ({"main": {"heap": "2g"}}, "orders", "write -Xms2g -Xmx2g"),
+        ({"main": {"resources": {"limits": {"memory": "512m"}}}}, "orders", "write 512Mi"),
     ],
 )
 def test_a_mistake_is_refused_by_name(values: dict[str, Any], release: str, complaint: str) -> None:

@@ -55,6 +55,9 @@ def test_the_page(orders, shell, tmp_path):
     page.follow("kubectl delete")
     page.follow("Stalled", retry=True)
     assert messages.readable(kafka.bootstrap, "pay.orders") == 1000
+    wait_for(
+        "the policy to tell", lambda: "which has ended" in str(orders.get("queuepolicy/pay.orders", "pay"))
+    )
     page.follow("approve --discard")
     until_runs(kafka, "pay.orders", {AGE: str(DAY)})
     orders.until("Applied")
@@ -82,6 +85,7 @@ def test_an_override_gives_back_what_was_set_by_hand_and_the_latest_command_wins
         override("retention.ms=100d max.message.bytes=2Mi --queue legacy --for 1h --name a").returncode == 0
     )
     assert override("retention.ms=200d --queue legacy --for 1h --name b").returncode == 0
+    assert "give another --name" in override("retention.ms=300d --queue legacy --for 1h --name b").stdout
     assert kafka.keys("legacy") == {AGE: str(200 * DAY), "max.message.bytes": str(2**21)}
 
     kafka.set("legacy", "max.message.bytes", "5000")

@@ -63,7 +63,7 @@ def test_a_wrong_call_gets_the_fix(words, said):
     [
         ([override("a", {"retention.ms": "1d"}, {"queues": ["a b"]})], "spec.target.queues[0]"),
         ([override("a", {"log.retention.ms": "1d"}, {"queues": ["audit"]})], "retention.ms"),
-        ([override("a", {"num.partitions": 3}, expiresAfter="1h")], "remove it or spec.expiresAfter"),
+        ([override("a", {"num.partitions": 3}, expiresAfter="1h")], "or remove spec.expiresAfter"),
         ([on_audit("60d", "a"), on_audit("90d", "b")], "wins by name"),
     ],
 )

@@ -265,3 +265,10 @@ def test_an_engines_warning_is_given_once_at_the_key_of_the_override(config):
         "BrokerOverride/risky",
         f"spec.config.{next(iter(config))}",
     )
+
+
+def test_a_charts_values_are_not_planned_as_no_change(tmp_path):
+    for name in ("old", "new"):
+        (tmp_path / f"{name}.yaml").write_text(f"main: {{heap: {name}}}")
+    done = call("plan", tmp_path / "new.yaml", "--against", tmp_path / "old.yaml")
+    assert (done.exit_code, "plan what helm template prints" in done.stderr) == (2, True)

@@ -81,7 +81,10 @@ def blocked_status(manifest: PolicyManifest, problem: Problem, now: datetime) ->
 def _overridden(plan: QueuePlan) -> str:
     keys: dict[str, list[str]] = {}
     for key, record in sorted((plan.entry.overridden or {}).items()):
-        keys.setdefault(record.name + (f" until {record.expiry}" if record.expiry else ""), []).append(key)
+        end = f" until {record.expiry}" if record.expiry else ""
+        if plan.overlay.declared is not None and key not in plan.overlay.winners:
+            end = ", which has ended; the BrokerCluster's status says what keeps it from falling back"
+        keys.setdefault(record.name + end, []).append(key)
     return "".join(f", but for {some_of(own)}, by BrokerOverride {name}" for name, own in keys.items())
 
 
