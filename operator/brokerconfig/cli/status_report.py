@@ -113,8 +113,8 @@ def as_text(state: Json) -> Iterator[Line]:
     yield from _users(state)
     yield from not_applied(state["notApplied"], state["namespace"])
     if state["expired"]:
-        expired = " ".join(state["expired"][:_MOST_SIBLINGS])
-        command = f"kubectl delete brokeroverride -n {state['namespace']} {expired}"
+        expired = " ".join(state["expired"][:_MOST_SIBLINGS]).lower()
+        command = f"kubectl delete -n {state['namespace']} {expired}"
         yield from ([], [(f"{len(state['expired'])} expired, and safe to delete: {command}", "dim")])
     yield from unread_notes(state["unread"])
 
