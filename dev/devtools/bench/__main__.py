@@ -52,15 +52,14 @@ async def measure(stage: Stage, parts: Collection[str]) -> AsyncIterator[Figure]
     if "racks" in parts:
         async with stage.kafka(rolls.rack_values()) as brokers:
             yield await rolls.by_rack(stage, brokers)
-    for part, values, figures in (
-        ("queues", queues.VALUES, queues.thousand),
-        ("ten-thousand", queues.VALUES, queues.ten_thousand),
-        ("users", users.VALUES, users.thousand),
-    ):
+    for part, figures in (("queues", queues.thousand), ("ten-thousand", queues.ten_thousand)):
         if part in parts:
-            async with stage.kafka(values) as brokers:
-                async for figure in figures(stage, brokers):
-                    yield figure
+            async for figure in figures(stage):
+                yield figure
+    if "users" in parts:
+        async with stage.kafka(users.VALUES) as brokers:
+            async for figure in users.thousand(stage, brokers):
+                yield figure
 
 
 async def in_sandbox(sandbox: Sandbox, options: argparse.Namespace) -> AsyncIterator[Figure]:

@@ -36,6 +36,8 @@ class Brokers:
         self._namespace = namespace
         self.connections: dict[int, KafkaConnection] = {}
         self.pods: dict[int, str] = {}
+        self._for_alters: KafkaConnection | None = None
+        """Kafka answers a connection's requests in order, so the polls would wait for an alter on theirs."""
 
     async def find(self) -> None:
         """Again after a roll, since a new pod has a new address."""
@@ -55,11 +57,12 @@ class Brokers:
                 id: KafkaConnection(self._endpoint(addresses.get(pod) or address))
                 for id, pod in self.pods.items()
             }
+            self._for_alters = KafkaConnection(self._endpoint(address))
             return
         raise UnreachableError("no broker answers")
 
     def close(self) -> None:
-        for connection in self.connections.values():
+        for connection in filter(None, (*self.connections.values(), self._for_alters)):
             connection.close()
 
     @property
@@ -68,7 +71,10 @@ class Brokers:
 
     async def set_for_all(self, key: str, value: object) -> None:
         resources = [(BROKER, "", [(key, 0, str(value))])]
-        reply = await self.any.call(IncrementalAlterConfigsRequest, resources=resources, validate_only=False)
+        assert self._for_alters
+        reply = await self._for_alters.call(
+            IncrementalAlterConfigsRequest, resources=resources, validate_only=False
+        )
         _require_success(reply.responses)
 
     async def until_all_report(self, key: str, value: object) -> None:
@@ -92,7 +98,7 @@ class Brokers:
 
     async def write_topics(self, names: Sequence[str], key: str, value: int, create: bool) -> None:
         """In the operator's batches, each with a read-back."""
-        count = 1 if create else None
+        count, every = 1 if create else None, _POLL if len(names) == 1 else 0.05
         for start in range(0, len(names), BATCH_SIZE):
             some = names[start : start + BATCH_SIZE]
             changes = [
@@ -102,7 +108,7 @@ class Brokers:
             if refusals := await writing.write(self.any, changes):
                 raise RuntimeError(f"Kafka refuses: {refusals.popitem()}")
             for asked in (some[-1:], some):
-                await until("the topics", partial(self._all_have, asked, key, value), every=0.05)
+                await until("the topics", partial(self._all_have, asked, key, value), every)
 
     async def _all_have(self, topics: Sequence[str], key: str, value: int) -> bool:
         return await self.topic_values(topics, key) == [str(value)] * len(topics)

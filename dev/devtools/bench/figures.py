@@ -17,6 +17,7 @@ class Figure:
     floor: list[float] = field(default_factory=list)
     cpu: Counter[str] = field(default_factory=Counter)
     """Milliseconds by program, over all of our rounds."""
+    floor_cpu: Counter[str] = field(default_factory=Counter)
     note: str = ""
 
     @property
@@ -36,9 +37,14 @@ def table(figures: Sequence[Figure]) -> str:
 
 
 def remarks(figure: Figure) -> list[str]:
-    rounds = len(figure.ours)
-    shares = ", ".join(f"{name} {spent / rounds:,.0f}" for name, spent in figure.cpu.most_common() if spent)
-    return [*filter(None, [figure.note, shares and f"CPU in ms per round: {shares}"])]
+    lines = [figure.note] if figure.note else []
+    for side, cpu, rounds in (
+        ("Our", figure.cpu, figure.ours),
+        ("The floor's", figure.floor_cpu, figure.floor),
+    ):
+        if shares := [f"{name} {spent / len(rounds):,.0f}" for name, spent in cpu.most_common() if spent]:
+            lines.append(f"{side} CPU in ms per round: {', '.join(shares)}")
+    return lines
 
 
 def percentile(samples: Sequence[float], share: int) -> float:

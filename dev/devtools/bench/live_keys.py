@@ -18,7 +18,7 @@ _values = itertools.count(100_000)
 
 
 async def measure(stage: Stage, brokers: Brokers) -> Figure:
-    figure = Figure("A live key, until three brokers report it", "ms", target=1.5)
+    figure = Figure("A live key, until three brokers report it", "ms", target=1.25)
     await warm_up(stage, brokers)
     for _ in range(_TURNS):
         for _ in range(_ROUNDS_IN_A_TURN):
@@ -27,7 +27,7 @@ async def measure(stage: Stage, brokers: Brokers) -> Figure:
         for _ in range(_ROUNDS_IN_A_TURN):
             await stage.until_quiet()
             with stage.watching(figure, "live-key"):
-                figure.ours.append(await by_the_operator(stage, brokers, min(figure.floor)))
+                figure.ours.append(await by_the_operator(stage, brokers))
             await stage.until_applied()
     return figure
 
@@ -39,11 +39,10 @@ async def warm_up(stage: Stage, brokers: Brokers) -> None:
         await stage.until_applied()
 
 
-async def by_the_operator(stage: Stage, brokers: Brokers, unwatched_ms: float = 0) -> float:
-    """Polling slows the brokers, and the floor polls only after its alter. A late start cannot help us."""
+async def by_the_operator(stage: Stage, brokers: Brokers) -> float:
+    """Polling slows the brokers, so both sides are polled from the answer to their write in Kubernetes."""
     value, started = next(_values), time.monotonic()
     await stage.api.call("PATCH", CLUSTER_PATH, {"spec": {"config": {_OUR_KEY: value}}})
-    await asyncio.sleep(started + unwatched_ms / 1000 - time.monotonic())
     await brokers.until_all_report(_OUR_KEY, value)
     return 1000 * (time.monotonic() - started)
 
@@ -52,6 +51,5 @@ async def directly(stage: Stage, brokers: Brokers) -> float:
     """The same write as a dry run, which leaves the operator nothing to do."""
     value, started = next(_values), time.monotonic()
     await stage.api.call("PATCH", f"{CLUSTER_PATH}?dryRun=All", {"spec": {"config": {_OUR_KEY: value}}})
-    await brokers.set_for_all(_FLOOR_KEY, value)
-    await brokers.until_all_report(_FLOOR_KEY, value)
+    await asyncio.gather(brokers.set_for_all(_FLOOR_KEY, value), brokers.until_all_report(_FLOOR_KEY, value))
     return 1000 * (time.monotonic() - started)

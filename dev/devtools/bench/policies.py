@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import yaml
@@ -26,13 +26,15 @@ Write = Callable[[str, int], Awaitable[Json]]
 class Policies:
     api: Api
     group: str = GROUP
+    namespace: str = NAMESPACE
 
     @property
     def path(self) -> str:
-        return ours(NAMESPACE, "queuepolicies", self.group)
+        return ours(self.namespace, "queuepolicies", self.group)
 
     async def create(self, name: str, value: int) -> Json:
-        spec = {"clusterRef": {"name": CLUSTER}, "partitions": 1, "replicas": 1, "config": {KEY: value}}
+        cluster = {"name": CLUSTER, **({} if self.namespace == NAMESPACE else {"namespace": NAMESPACE})}
+        spec = {"clusterRef": cluster, "partitions": 1, "replicas": 1, "config": {KEY: value}}
         body = {"apiVersion": f"{self.group}/v1alpha1", "kind": "QueuePolicy", "metadata": {"name": name}}
         return await self.api.call("POST", self.path, {**body, "spec": spec})
 
@@ -69,18 +71,13 @@ def bare_crd(stage: Stage, kind: str, plural: str) -> Iterator[None]:
     definition["metadata"] = {"name": name}
     definition["spec"] |= {"group": BARE_GROUP, "names": {"kind": kind, "plural": plural}}
     namespace = Namespace(stage.sandbox, NAMESPACE)
+    namespace.kubectl("delete", f"crd/{name}", "--ignore-not-found")  # an earlier part's may still be going
     namespace.apply(definition)
     namespace.kubectl("wait", f"crd/{name}", "--for=condition=Established")
     try:
         yield
     finally:
         namespace.kubectl("delete", f"crd/{name}", "--wait=false")
-
-
-@contextlib.asynccontextmanager
-async def bare_policies(stage: Stage) -> AsyncIterator[Policies]:
-    with bare_crd(stage, "QueuePolicy", "queuepolicies"):
-        yield Policies(stage.api, BARE_GROUP)
 
 
 async def until_written(names: Sequence[str], write: Write) -> float:

@@ -1,19 +1,21 @@
-"""Thousands of QueuePolicies on one real broker: time, admission, memory and the cost of rest."""
+"""Thousands of QueuePolicies on one real broker: time, fairness, admission, memory and the cost of rest."""
 
 import asyncio
+import contextlib
+import itertools
 import time
 from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
 
-from devtools.bench import processes
-from devtools.bench.api import Json, Progress, until
+from devtools.bench import processes, users
+from devtools.bench.api import Json, Progress, by_writers, until
 from devtools.bench.brokers import Brokers
 from devtools.bench.figures import Figure, percentile
 from devtools.bench.policies import (
+    BARE_GROUP,
     KEY,
     Policies,
-    Write,
-    bare_policies,
+    bare_crd,
     fresh_value,
     require_on_brokers,
     until_applied,
@@ -21,13 +23,15 @@ from devtools.bench.policies import (
 )
 from devtools.bench.stage import Stage
 from devtools.driving.namespace import Namespace
-from devtools.sandbox import release
 
-VALUES = {"main": {"replicas": 1, "heap": "-Xms2g -Xmx2g"}}
-
+_TEAM = "bench-team"
+_GRANT = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": _TEAM}}, "queues": ["team-*"]}
+_VALUES = {"main": {"replicas": 1, "heap": "-Xms2g -Xmx2g"}, "queueAccess": [_GRANT]}
 _ROUNDS = 3
+_BULK_TARGET = 1.15
 _PROBE = "probe"
 _PROBE_PAUSE = 0.01
+_TEAM_ROUNDS, _TEAM_PAUSE = 31, 0.3
 # Three drift checks, at the default interval.
 _REST_SECONDS = 90
 
@@ -37,64 +41,90 @@ def _names(prefix: str, count: int) -> list[str]:
 
 
 class Queues:
-    def __init__(self, stage: Stage, brokers: Brokers, bare: Policies) -> None:
+    """Each side is timed until a watch has shown its last object as Applied."""
+
+    def __init__(self, stage: Stage, brokers: Brokers) -> None:
         self._stage = stage
         self._brokers = brokers
         self._real = Policies(stage.api)
-        self._bare = bare
-        self._thousand: list[str] = []
+        self._bare = Policies(stage.api, BARE_GROUP)
+        self._status: Json = {}
+        """Of an applied policy, for the floor to copy."""
 
-    async def create(self) -> Figure:
-        figure = Figure("Create 1,000 QueuePolicies and their topics", "s", target=5)
-        for prefix in ("warm", "a", "b", "c"):
-            # The topics stay: deleting them would keep the broker's disk busy for minutes.
-            for policies in (self._bare, self._real):
-                await policies.delete(self._thousand)
-            self._thousand = _names(prefix, 200 if prefix == "warm" else 1000)
-            await self._stage.until_quiet()
-            floor = await until_written(self._thousand, self._bare.create)
-            kept = Figure("", "s") if prefix == "warm" else figure
-            kept.floor.append(floor)
-            await self._round(kept, "create", self._thousand, self._real.create)
-        return figure
+    async def warm_up(self) -> None:
+        names, unused = _names("warm", 200), Figure("", "s")
+        for create in (True, False):
+            await self.by_operator(unused, names, create)
+            self._status = (await self._stage.api.call("GET", f"{self._real.path}/{names[0]}"))["status"]
+            await self.by_hand(unused, names, create)
+        await self.delete(names)
 
-    async def edit(self) -> Figure:
-        figure = Figure("Edit 1,000 QueuePolicies, until all are `Applied`", "s", target=3)
-        for _ in range(_ROUNDS):
-            await self._stage.until_quiet()
-            figure.floor.append(await until_written(self._thousand, self._bare.edit))
-            await self._round(figure, "edit", self._thousand, self._real.edit)
-        return figure
+    async def delete(self, names: Sequence[str]) -> None:
+        """The topics stay: deleting them would keep the broker's disk busy for minutes."""
+        await self._real.delete(names)
+        await self._bare.delete(_twins(names))
 
-    async def by_hand(self, create: Figure, edit: Figure) -> list[Figure]:
-        """Against a floor that also writes each topic and each status, which no operator can leave out."""
-        creations = Figure(
-            "The same creations, against writing topics and statuses too", "s", ours=create.ours
-        )
-        edits = Figure("The same edits, against writing topics and statuses too", "s", ours=edit.ours)
-        status = (await self._stage.api.call("GET", f"{self._real.path}/{self._thousand[0]}"))["status"]
-        await self._bare.delete(self._thousand)
-        await self._real.delete(self._thousand)
-        for round in range(_ROUNDS):
-            names = _names(f"floor{round}", 1000)
-            creations.floor.append(await self._write_by_hand(names, status, create=True))
-            edits.floor.append(await self._write_by_hand(names, status, create=False))
-            await self._bare.delete(names)
-        return [creations, edits]
-
-    async def _write_by_hand(self, names: Sequence[str], status: Json, create: bool) -> float:
-        async def write(name: str, value: int) -> Json:
-            written = await (self._bare.create if create else self._bare.edit)(name, value)
-            return await self._bare.report(name, status, written["metadata"]["generation"])
-
+    async def by_operator(self, figure: Figure, names: Sequence[str], create: bool) -> None:
         await self._stage.until_quiet()
-        started = time.monotonic()
+        value, write = fresh_value(), self._real.create if create else self._real.edit
+        async with Progress.of(self._stage.api, self._real.path) as progress:
+            with self._stage.watching(figure, f"{'create' if create else 'edit'}-{len(names)}"):
+                figure.ours.append(await until_applied(progress, names, write, value))
+        await require_on_brokers(self._brokers, names, value)
+
+    async def by_hand(self, figure: Figure, names: Sequence[str], create: bool) -> None:
+        await self._stage.until_quiet()
+        async with Progress.of(self._stage.api, self._bare.path) as progress:
+            with processes.accounting(figure.floor_cpu):
+                figure.floor.append(await self._write_by_hand(self._bare, progress, _twins(names), create))
+
+    async def _write_by_hand(
+        self, bare: Policies, progress: Progress, names: Sequence[str], create: bool
+    ) -> float:
+        """Kubernetes and the broker are written side by side."""
+
+        async def write(name: str, value: int) -> Json:
+            written = await (bare.create if create else bare.edit)(name, value)
+            return await bare.report(name, self._status, written["metadata"]["generation"])
+
+        value, started = fresh_value(), time.monotonic()
         await asyncio.gather(
-            until_written(names, write), self._brokers.write_topics(names, KEY, fresh_value(), create)
+            until_applied(progress, names, write, value),
+            self._brokers.write_topics(names, KEY, value, create),
         )
         return time.monotonic() - started
 
-    async def admission(self) -> Figure:
+    async def in_turns(self, figure: Figure, round: int, names: Sequence[str], create: bool) -> None:
+        """Each side goes first in turn, since the broker slows down with each topic."""
+        for side in (self.by_operator, self.by_hand)[:: -1 if round % 2 else 1]:
+            await side(figure, names, create)
+
+    async def beside_another_team(self, names: Sequence[str]) -> Figure:
+        figure = Figure("One team's edit, while another's writers fill the cores", "ms", target=3)
+        api, namespace, (ours, twin) = (
+            self._stage.api,
+            Namespace(self._stage.sandbox, _TEAM),
+            _names("team", 2),
+        )
+        real, bare = Policies(api, namespace=_TEAM), Policies(api, BARE_GROUP, _TEAM)
+        namespace.create()
+        async with Progress.of(api, real.path) as of_real, Progress.of(api, bare.path) as of_bare:
+            await until_applied(of_real, [ours], real.create, fresh_value())
+            await self._write_by_hand(bare, of_bare, [twin], create=True)
+            writers = by_writers(itertools.cycle(names), lambda name: self._real.edit(name, fresh_value()))
+            load = asyncio.create_task(writers)
+            for _ in range(_TEAM_ROUNDS):
+                await asyncio.sleep(_TEAM_PAUSE)
+                figure.floor.append(1000 * await self._write_by_hand(bare, of_bare, [twin], create=False))
+                await asyncio.sleep(_TEAM_PAUSE)
+                figure.ours.append(1000 * await until_applied(of_real, [ours], real.edit, fresh_value()))
+            load.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await load
+        namespace.delete()
+        return figure
+
+    async def admission(self, names: Sequence[str]) -> Figure:
         figure = Figure("Admission, p99, while 1,000 edits are reconciled", "ms", target=3)
         for policies in (self._bare, self._real):
             await policies.create(_PROBE, fresh_value())
@@ -102,9 +132,7 @@ class Queues:
         for _ in range(_ROUNDS):
             await self._stage.until_quiet()
             async with Progress.of(self._stage.api, self._real.path) as progress:
-                load = asyncio.create_task(
-                    until_applied(progress, self._thousand, self._real.edit, fresh_value())
-                )
+                load = asyncio.create_task(until_applied(progress, names, self._real.edit, fresh_value()))
                 ours, floor = await asyncio.gather(_probe(self._real, load), _probe(self._bare, load))
                 await load
             figure.ours.append(percentile(ours, 99))
@@ -113,34 +141,31 @@ class Queues:
         figure.note = f"{count:,} dry runs through the webhook"
         return figure
 
-    def memory(self, queues: int, target: float) -> Figure:
-        script = "import kopf, kubernetes; print(open('/proc/self/status').read())"
-        imported = Namespace(self._stage.sandbox, release.NAME).kubectl(
-            "exec", self._stage.leader_pod, "--", "python", "-c", script
-        )
-        return Figure(
-            f"Resident memory with {queues:,} queues",
-            "MiB",
-            target,
-            absolute=True,
-            ours=[processes.memory_mib(self._stage.leader)],
-            floor=[processes.resident_mib(imported.stdout)],
-        )
+    def memory(self, load: str, target: float) -> Figure:
+        resident = [processes.memory_mib(self._stage.leader)]
+        return Figure(f"The leader's resident memory with {load}", "MiB", target, ours=resident)
 
-    async def ten_thousand(self, create: Figure, edit: Figure) -> AsyncIterator[Figure]:
-        await self._real.delete(self._thousand)
+    async def new_leader(self) -> Figure:
+        """The edit is made while no replica leads. The time runs from the release of the Lease."""
+        figure, api = (
+            Figure("A new leader of 10,000 queues, until it applies an edit", "s", target=2),
+            self._stage.api,
+        )
         await self._real.create(_PROBE, fresh_value())
-        names = _names("many", 10_000)
-        for verb, write, floor in (("Create", self._real.create, create), ("Edit", self._real.edit, edit)):
-            figure = Figure(f"{verb} 10,000, against our own 1,000", "s", target=11, floor=floor.ours)
-            await self._round(figure, f"{verb.lower()}-10000", names, write)
-            yield figure
-        yield self.memory(10_000, target=300)
-        yield await self._edit_amid_backlog(names)
-        for figure in await self._rest():
-            yield figure
+        for _ in range(_ROUNDS):
+            await self._stage.until_quiet()
+            started = time.monotonic()
+            await api.items(self._real.path)
+            figure.floor.append(time.monotonic() - started)
+            async with Progress.of(api, self._real.path) as progress:
+                async with self._stage.without_a_leader():
+                    written = await self._real.edit(_PROBE, fresh_value())
+                    await self._stage.until_quiet()
+                    started = time.monotonic()
+                figure.ours.append(await progress.until_applied(written) - started)
+        return figure
 
-    async def _edit_amid_backlog(self, names: Sequence[str]) -> Figure:
+    async def edit_amid_backlog(self, names: Sequence[str]) -> Figure:
         """Writers alone build little backlog, so it is made while no replica leads."""
         figure = Figure("One edit behind a backlog of 10,000, against that backlog", "s", target=0.1)
         await self._stage.until_quiet()
@@ -162,7 +187,7 @@ class Queues:
             figure.floor.append(time.monotonic() - started)
         return figure
 
-    async def _rest(self) -> list[Figure]:
+    async def rest(self) -> list[Figure]:
         await self._stage.until_quiet()
         load = Figure("At rest with 10,000 queues: CPU", "% of a core", target=5)
         since, before = datetime.now(UTC), processes.cpu_ms(self._stage.leader)
@@ -172,13 +197,17 @@ class Queues:
         written = self._stage.operator_writes(since)
         return [load, Figure("At rest with 10,000 queues: writes", "writes", target=0, ours=[written])]
 
-    async def _round(self, figure: Figure, name: str, names: Sequence[str], write: Write) -> None:
-        await self._stage.until_quiet()
-        value = fresh_value()
-        async with Progress.of(self._stage.api, self._real.path) as progress:
-            with self._stage.watching(figure, name):
-                figure.ours.append(await until_applied(progress, names, write, value))
-        await require_on_brokers(self._brokers, names, value)
+
+def _twins(names: Sequence[str]) -> list[str]:
+    """The floor has topics of its own."""
+    return [f"floor-{name}" for name in names]
+
+
+def _bulk_figures(count: int) -> tuple[Figure, Figure]:
+    return (
+        Figure(f"Create {count:,} QueuePolicies and their topics", "s", _BULK_TARGET),
+        Figure(f"Edit {count:,} QueuePolicies", "s", _BULK_TARGET),
+    )
 
 
 async def _probe(policies: Policies, load: asyncio.Task[float]) -> list[float]:
@@ -189,19 +218,45 @@ async def _probe(policies: Policies, load: asyncio.Task[float]) -> list[float]:
     return samples
 
 
-async def thousand(stage: Stage, brokers: Brokers) -> AsyncIterator[Figure]:
-    async with bare_policies(stage) as bare:
-        queues = Queues(stage, brokers, bare)
-        yield (create := await queues.create())
-        yield (edit := await queues.edit())
-        yield await queues.admission()
-        yield queues.memory(1000, target=130)
-        for figure in await queues.by_hand(create, edit):
-            yield figure
+@contextlib.asynccontextmanager
+async def _on_a_new_broker(stage: Stage, values: Json) -> AsyncIterator[tuple[Queues, Brokers]]:
+    async with stage.kafka(values) as brokers:
+        with bare_crd(stage, "QueuePolicy", "queuepolicies"):
+            queues = Queues(stage, brokers)
+            await queues.warm_up()
+            yield queues, brokers
 
 
-async def ten_thousand(stage: Stage, brokers: Brokers) -> AsyncIterator[Figure]:
-    async with bare_policies(stage) as bare:
-        queues = Queues(stage, brokers, bare)
-        async for figure in queues.ten_thousand(await queues.create(), await queues.edit()):
+async def thousand(stage: Stage) -> AsyncIterator[Figure]:
+    create, edit = _bulk_figures(1000)
+    async with _on_a_new_broker(stage, _VALUES) as (queues, _):
+        names: list[str] = []
+        for round in range(_ROUNDS):
+            await queues.delete(names)
+            await queues.in_turns(create, round, names := _names(f"round{round}", 1000), create=True)
+        yield create
+        for round in range(_ROUNDS):
+            await queues.in_turns(edit, round, names, create=False)
+        yield edit
+        yield await queues.admission(names)
+        yield queues.memory("1,000 queues", target=130)
+        yield await queues.beside_another_team(names)
+
+
+async def ten_thousand(stage: Stage) -> AsyncIterator[Figure]:
+    """Each side has a broker of its own. It has logins, for the users."""
+    names, (create, edit) = _names("many", 10_000), _bulk_figures(10_000)
+    async with _on_a_new_broker(stage, users.VALUES) as (queues, _):
+        await queues.by_hand(create, names, create=True)
+        await queues.by_hand(edit, names, create=False)
+    async with _on_a_new_broker(stage, users.VALUES) as (queues, brokers):
+        for figure in (create, edit):
+            await queues.by_operator(figure, names, create=figure is create)
             yield figure
+        for figure in await queues.rest():
+            yield figure
+        await users.Users(stage, brokers).by_operator(Figure("", "s"), _names("user", 1000))
+        await stage.until_quiet()
+        yield queues.memory("10,000 queues and 1,000 users", target=200)
+        yield await queues.new_leader()
+        yield await queues.edit_amid_backlog(names)
