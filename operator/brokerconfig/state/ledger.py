@@ -25,6 +25,7 @@ T = TypeVar("T")
 FORMAT: Final = 1
 # Fields added since the format was released stay out while unset, so that an upgrade writes no ledger.
 _OMITTED_IF_UNSET = Field(exclude_if=lambda value: value in (None, (), {}))
+DAMAGED = "is damaged", "delete it, and the operator adopts what runs"
 
 
 class UnreadableLedgerError(Exception):
@@ -482,4 +483,4 @@ def unpack(data: bytes, read: Callable[[Any, bytes], T]) -> T:
             raise UnreadableLedgerError(fault, "upgrade the operator")
         return read(document, text)
     except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, AttributeError):
-        raise UnreadableLedgerError("is damaged", "delete it, and the operator adopts what runs") from None
+        raise UnreadableLedgerError(*DAMAGED) from None

@@ -1,46 +1,16 @@
-"""The Secrets that hold the ledgers. Every write is a compare-and-swap, and raises Conflict if it loses."""
+"""Loads and stores the ledgers. Every write is a compare-and-swap, and raises Conflict if it loses."""
 
 import asyncio
-import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Generic
 
-from brokerconfig.api import names
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.errors import Conflict, NotFound, NotOursError
-from brokerconfig.kube.resources import SECRETS, Json
+from brokerconfig.kube.resources import Json
 from brokerconfig.state.ledger import Ledger, decode, encode
 from brokerconfig.state.resource_ledger import Codec, E
-
-
-class _LedgerSecret:
-    def __init__(self, client: KubeClient, key: ClusterKey, kind: str = "") -> None:
-        self._client = client
-        self._key = key
-        self._name = names.ledger_name(key.name, kind)
-        self._entry = f"{kind or 'ledger'}.json.gz"
-
-    async def read(self) -> tuple[bytes, Json | None]:
-        """The data and the Secret's metadata, if it exists. Raises NotOursError."""
-        secret = await self._client.get(SECRETS, self._key.namespace, self._name)
-        if secret is None:
-            return b"", None
-        if (secret["metadata"].get("labels") or {}).get(names.CLUSTER_LABEL) != self._key.name:
-            raise NotOursError("Secret", self._name, self._key.name)
-        return base64.b64decode((secret.get("data") or {}).get(self._entry, "")), secret["metadata"]
-
-    async def write(self, data: bytes, as_read: Json | None) -> Json:
-        """Returns the Secret."""
-        metadata = as_read or {"name": self._name, "labels": {names.CLUSTER_LABEL: self._key.name}}
-        body = {"metadata": metadata, "data": {self._entry: base64.b64encode(data).decode()}}
-        if as_read is None:
-            return await self._client.create(SECRETS, self._key.namespace, body)
-        try:
-            return await self._client.replace(SECRETS, self._key.namespace, body)
-        except NotFound as error:
-            raise Conflict(str(error)) from error
+from brokerconfig.state.secrets import LedgerSecrets
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,19 +22,22 @@ class StoredLedger:
 
 async def load_ledger(client: KubeClient, key: ClusterKey) -> StoredLedger:
     """Always from the API server. Raises NotOursError and UnreadableLedgerError."""
-    data, metadata = await _LedgerSecret(client, key).read()
-    return StoredLedger(decode(data) if metadata else Ledger(), metadata)
+    secrets = LedgerSecrets(client, key)
+    if (head := await secrets.head()) is None:
+        return StoredLedger(Ledger())
+    data, metadata = await secrets.read(head)
+    return StoredLedger(decode(data), metadata)
 
 
 async def store_ledger(client: KubeClient, key: ClusterKey, stored: StoredLedger, ledger: Ledger) -> None:
-    await _LedgerSecret(client, key).write(encode(ledger), stored.metadata)
+    await LedgerSecrets(client, key).write(encode(ledger), stored.metadata)
 
 
 class ResourceLedger(Generic[E]):
     """Held between passes, because it is too large to read in each. Load it again after a `Conflict`."""
 
     def __init__(self, client: KubeClient, key: ClusterKey, kind: str, entry_type: type[E]) -> None:
-        self._secret = _LedgerSecret(client, key, kind)
+        self._secrets = LedgerSecrets(client, key, kind)
         self._codec = Codec(kind, entry_type)
         self._empty = entry_type()
         self._cluster_id = ""
@@ -77,11 +50,13 @@ class ResourceLedger(Generic[E]):
 
     async def load(self) -> None:
         """Raises NotOursError and UnreadableLedgerError."""
-        data, metadata = await self._secret.read()
-        if metadata is None:
+        if (head := await self._secrets.head()) is None:
             # If the Secret was deleted, the entries in memory are still valid.
             self._metadata, self.unsaved = None, bool(self.entries)
-        elif self._metadata is None or self._metadata["resourceVersion"] != metadata["resourceVersion"]:
+        elif (
+            self._metadata is None or self._metadata["resourceVersion"] != head["metadata"]["resourceVersion"]
+        ):
+            data, metadata = await self._secrets.read(head)
             self._cluster_id, self.entries = await asyncio.to_thread(self._codec.decode, data)
             self._metadata, self.unsaved = metadata, False
 
@@ -109,5 +84,5 @@ class ResourceLedger(Generic[E]):
         for name in (name for name, entry in changed.items() if entry == self._empty):
             del entries[name]
         data = await asyncio.to_thread(self._codec.encode, self._cluster_id, entries)
-        secret = await self._secret.write(data, self._metadata)
-        self.entries, self._metadata, self.unsaved = entries, secret["metadata"], False
+        self._metadata = await self._secrets.write(data, self._metadata)
+        self.entries, self.unsaved = entries, False

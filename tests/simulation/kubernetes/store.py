@@ -3,7 +3,8 @@
 import itertools
 
 from brokerconfig.kube.errors import Conflict, KubeError, NotFound, TooManyRequests
-from brokerconfig.kube.resources import PODS, QUEUE_POLICIES
+from brokerconfig.kube.resources import PODS, QUEUE_POLICIES, SECRETS
+from brokerconfig.kube.secrets import decoded
 from tests.simulation import clock
 
 _DELETION_TIMEOUT = 120
@@ -83,6 +84,8 @@ class Store:
     def _put(self, resource, old, body):
         if body == old:
             return old
+        if resource == SECRETS and sum(map(len, decoded(body).values())) > 2**20:
+            raise KubeError("data: Too long: may not be more than 1048576 bytes", 422)
         metadata = {**body["metadata"], "resourceVersion": str(next(self._serials))}
         if old and (old.get("spec"), is_terminating(old)) != (body.get("spec"), is_terminating(body)):
             metadata["generation"] += 1
