@@ -88,7 +88,7 @@ class Cache:
         """Call before writing a status, so that the watch event for that write triggers no pass."""
         if tenants := self._of_tenants.get(resource):
             if (cached := tenants.get(manifest.id)) and cached.uid == manifest.uid:
-                tenants.put(replace(cached, status=status))
+                tenants.put_status(manifest.id, status)
             return
         index = self._manifests[resource]
         if (cached := index.get(manifest.namespace, manifest.name)) and cached.uid == manifest.uid:

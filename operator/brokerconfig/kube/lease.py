@@ -64,7 +64,8 @@ class Lease:
                 async with asyncio.timeout(self._grace):
                     if await self._try_claim():
                         return began
-            await asyncio.sleep(self._interval)
+            # Oftener than a leader renews, since nothing is reconciled from a release until the next look.
+            await asyncio.sleep(self._interval / 4)
 
     async def _hold(self, since: float) -> None:
         with contextlib.suppress(TimeoutError):

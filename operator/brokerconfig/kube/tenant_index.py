@@ -1,14 +1,16 @@
 """The cached objects of a kind that may belong to a cluster in another namespace."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 from brokerconfig.api.base import Manifest
 
 M = TypeVar("M", bound=Manifest)
 _Cluster = tuple[str, str]
+_TEXTS_AND_INTEGERS = frozenset({str, int})
 
 
 class TenantIndex(Generic[M]):
@@ -37,6 +39,9 @@ class TenantIndex(Generic[M]):
         self._by_id[id] = replace(manifest, spec=_interned(manifest.spec), status=_interned(manifest.status))
         self._by_cluster.setdefault(cluster_of(manifest), {})[id] = None
 
+    def put_status(self, id: str, status: Mapping[str, Any]) -> None:
+        self._by_id[id] = replace(self._by_id[id], status=_interned(status))
+
     def remove(self, id: str) -> None:
         if manifest := self._by_id.pop(id, None):
             unlist(self._by_cluster, cluster_of(manifest), id)
@@ -53,9 +58,17 @@ def unlist(index: dict[Any, dict[str, Any]], key: object, id: str) -> None:
 
 
 def _interned(item: Any) -> Any:
-    """Thousands of objects are nearly identical, so sharing their strings halves the cache."""
+    """Thousands of objects are nearly identical, so they share their strings and their conditions."""
     if isinstance(item, dict):
+        # No other types, since True and 1.0 equal 1 as keys of the cache.
+        if _TEXTS_AND_INTEGERS.issuperset(map(type, item.values())):
+            return _shared(tuple(item.items()))
         return {sys.intern(key): _interned(value) for key, value in item.items()}
     if isinstance(item, list):
         return [_interned(part) for part in item]
     return sys.intern(item) if type(item) is str and len(item) <= 32 else item
+
+
+@lru_cache(maxsize=256)
+def _shared(items: tuple[tuple[str, str | int], ...]) -> Mapping[str, str | int]:
+    return {sys.intern(key): _interned(value) for key, value in items}
