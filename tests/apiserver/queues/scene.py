@@ -107,8 +107,7 @@ class Scene:
         await self.client.patch(QUEUE_POLICIES, namespace or self.namespace, name, {"spec": spec})
 
     async def delete(self, name: str, namespace: str | None = None, kind: Resource = QUEUE_POLICIES) -> None:
-        # The operator deletes nothing, so its client has no method for this.
-        await self.client._call("DELETE", kind.path(namespace or self.namespace, name))
+        await self.client.delete(kind, namespace or self.namespace, name)
 
     async def policy(self, name: str, namespace: str | None = None) -> Json | None:
         return await self.client.get(QUEUE_POLICIES, namespace or self.namespace, name)

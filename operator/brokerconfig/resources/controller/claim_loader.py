@@ -1,6 +1,7 @@
 """Keeps a kind's claims in step with the cache, the cluster's grants and the labels of namespaces."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -19,8 +20,8 @@ _MOST_LULLS = 15
 
 @dataclass(slots=True)
 class ClaimChanges:
-    edited: list[str] = field(default_factory=list)
-    """The resources whose claims have changed."""
+    edited: dict[str, str] = field(default_factory=dict)
+    """The resources whose claims have changed, each with the namespace of such a claim."""
     routine: list[str] = field(default_factory=list)
     """The resources whose objects are new to this process, but already have a status."""
     patterns: bool = False
@@ -31,23 +32,31 @@ class ClaimLoader:
         self._client = client
         self._kind = kind
         self._labels: dict[str, Mapping[str, str] | None] = {}
-        self._touched = dict.fromkeys(kind.ids())
+        self._touched: dict[str, None] = {}
+        self._by_namespace = Counter[str]()
+        """How many of those each namespace has."""
+        self.touch(kind.ids())
 
     @property
     def is_behind(self) -> bool:
         return bool(self._touched)
 
+    def has_edits_outside(self, namespaces: Collection[str]) -> bool:
+        return any(namespace not in namespaces for namespace in self._by_namespace)
+
     async def await_burst(self) -> None:
         """Waits for a batch to fill during a burst of edits: each costs a ledger write and a dozen calls."""
         for _ in range(_MOST_LULLS):
             waiting = len(self._touched)
-            if not _BURST <= waiting < BATCH_SIZE:
+            # A namespace that has no part in the burst must not wait for it.
+            if not waiting or waiting >= BATCH_SIZE or min(self._by_namespace.values()) < _BURST:
                 return
             await asyncio.sleep(_LULL)
             if len(self._touched) == waiting:
                 return
 
     def touch(self, ids: Collection[str]) -> None:
+        self._by_namespace.update(_namespace(id) for id in ids if id not in self._touched)
         self._touched.update(dict.fromkeys(ids))
 
     async def catch_up(self, cluster: Cluster, all_labels: bool) -> ClaimChanges:
@@ -56,14 +65,18 @@ class ClaimLoader:
             tenants = {manifest.namespace for manifest in map(self._kind.manifest, touched) if manifest}
             tenants.discard(cluster.manifest.namespace)
         if all_labels and self._labels:
-            present = {id.partition("/")[0] for id in self._kind.ids()}
+            present = {_namespace(id) for id in self._kind.ids()}
             self._labels = {name: labels for name, labels in self._labels.items() if name in present}
             tenants.update(self._labels)
         if relabelled := await self._read_labels(tenants):
-            touched |= dict.fromkeys(id for id in self._kind.ids() if id.partition("/")[0] in relabelled)
+            touched |= dict.fromkeys(id for id in self._kind.ids() if _namespace(id) in relabelled)
         changes = ClaimChanges()
         async for id in in_turns(touched):
-            self._touched.pop(id, None)
+            if id in self._touched:
+                del self._touched[id]
+                self._by_namespace[_namespace(id)] -= 1
+                if not self._by_namespace[_namespace(id)]:
+                    del self._by_namespace[_namespace(id)]
             self._load(id, changes)
         return changes
 
@@ -73,9 +86,11 @@ class ClaimLoader:
         self._kind.claims.put(id, claim)
         versions = [version for version in (before, claim) if version]
         changes.patterns |= claim != before and any(version.is_pattern for version in versions)
-        is_edit = before or (manifest and not is_observed(manifest))
-        names = changes.edited if is_edit else changes.routine
-        names.extend(name for version in versions for name in version.names)
+        names = (name for version in versions for name in version.names)
+        if before or (manifest and not is_observed(manifest)):
+            changes.edited.update(dict.fromkeys(names, _namespace(id)))
+        else:
+            changes.routine.extend(names)
 
     async def _read_labels(self, namespaces: Collection[str]) -> set[str]:
         """Returns the namespaces whose labels have changed."""
@@ -90,3 +105,7 @@ class ClaimLoader:
 
         await each(namespaces, read)
         return changed
+
+
+def _namespace(id: str) -> str:
+    return id.partition("/")[0]

@@ -32,8 +32,7 @@ class Publisher:
     def unsent_events(self) -> int:
         return len(self._events)
 
-    async def result(self, result: Result[Any]) -> bool:
-        done = True
+    def announce(self, result: Result[Any]) -> None:
         for source, event in result.events:
             if subject := self._kind.subject(result.plan, source):
                 self._events.append(announce(*subject, event, self._clock()))
@@ -41,6 +40,9 @@ class Publisher:
                     self._tell_cluster(subject[1], event)
             else:
                 log.info("%s", event.message)
+
+    async def statuses(self, result: Result[Any]) -> bool:
+        done = True
         for manifest, status in self._kind.statuses(result, self._clock()):
             # The Event of the change makes an `Applied` Event redundant.
             done &= await self.write(manifest, status, [] if result.events and _applied(status) else None)

@@ -65,7 +65,7 @@ class ResourceReconciler:
         """Returns the seconds until the next pass."""
         # Wait before reading the cluster. Otherwise edits made after a `suspend` could be applied.
         if syncer := self._syncers.get(key):
-            await syncer.loader.await_burst()
+            await syncer.await_burst()
         kind = self._new_kind(key)
         try:
             if cluster := await self._cluster(key):

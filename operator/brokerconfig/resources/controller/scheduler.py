@@ -1,12 +1,17 @@
-"""Which resources to look at next: edits first, then retries, then the sweep that finds drift."""
+"""Which resources to look at next: edits first, then retries, then the sweep that finds drift.
+
+Edits are shared out by the namespace that they come from, so that one team's bulk apply delays no other team.
+"""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 BATCH_SIZE = 250
 SLOWEST_RETRY = 30.0
+FEW_EDITS = 10
+"""A namespace with more edits waiting has a backlog."""
 
-# With a backlog of edits, this many places in a batch go to the newest, so that they need not wait.
+# With a backlog of edits, this many of a namespace's places go to its newest, so that they need not wait.
 _NEWEST = 50
 _FIRST_RETRY = 0.25
 # However many edits come in, the sweep gets a batch this often.
@@ -15,24 +20,36 @@ _SWEEP_TURN = 5.0
 
 class Scheduler:
     def __init__(self) -> None:
-        self._urgent: dict[str, None] = {}
+        self._edits: dict[str, dict[str, None]] = {}
+        """By namespace, in the order of their turns."""
         self._sweep: dict[str, None] = {}
         self._retries: dict[str, float] = {}
         self._backoff: dict[str, float] = {}
         self._swept_at = 0.0
+        self._has_passed_over = False
+        """The last batch left the backlogs out."""
+        self._in_batch: set[str] = set()
+        """The namespaces that had a backlog at the last full batch."""
 
     @property
     def has_edits(self) -> bool:
-        return bool(self._urgent)
+        return bool(self._edits)
 
     @property
     def is_sweeping(self) -> bool:
         return bool(self._sweep)
 
-    def prioritize(self, names: Iterable[str]) -> None:
-        for name in names:
-            self._urgent.pop(name, None)
-            self._urgent[name] = None
+    @property
+    def backlogged(self) -> Collection[str]:
+        """The namespaces that have a backlog, or had one at the last full batch."""
+        return self._in_batch.union(self._with_backlog())
+
+    def prioritize(self, edited: Mapping[str, str]) -> None:
+        """Takes each resource with the namespace of the object that was edited."""
+        for name, namespace in edited.items():
+            waiting = self._edits.setdefault(namespace, {})
+            waiting.pop(name, None)
+            waiting[name] = None
             self._backoff.pop(name, None)
 
     def sweep(self, names: Iterable[str], now: float) -> None:
@@ -48,19 +65,48 @@ class Scheduler:
     def settled(self, name: str) -> None:
         self._backoff.pop(name, None)
 
-    def take(self, now: float) -> list[str]:
-        due = (name for name, at in self._retries.items() if at <= now)
-        newest = itertools.islice(reversed(self._urgent), _NEWEST if len(self._urgent) > BATCH_SIZE else 0)
-        oldest = itertools.islice(self._urgent, BATCH_SIZE)
-        batch = list(dict.fromkeys(itertools.chain(newest, oldest, due)))[:BATCH_SIZE]
-        if self._sweep and (not batch or now - self._swept_at >= _SWEEP_TURN):
-            batch = list(dict.fromkeys([*batch, *itertools.islice(self._sweep, BATCH_SIZE)]))
-            self._swept_at = now
+    def take(self, now: float, is_mid_batch: bool = False) -> list[str]:
+        """Namespaces with few edits get a short batch of their own, but not twice in a row.
+
+        While the last batch's statuses are still being written, there is no other kind.
+        """
+        backlogged = self.backlogged if is_mid_batch else set(self._with_backlog())
+        quiet = [namespace for namespace in self._edits if namespace not in backlogged]
+        self._has_passed_over = is_mid_batch or bool(quiet and backlogged and not self._has_passed_over)
+        if self._has_passed_over:
+            batch = self._share(quiet, ())
+        else:
+            self._in_batch = set(backlogged)
+            batch = self._share(list(self._edits), (name for name, at in self._retries.items() if at <= now))
+            if self._sweep and (not batch or now - self._swept_at >= _SWEEP_TURN):
+                batch |= dict.fromkeys(itertools.islice(self._sweep, BATCH_SIZE))
+                self._swept_at = now
         for name in batch:
-            self._urgent.pop(name, None)
             self._sweep.pop(name, None)
             self._retries.pop(name, None)
-        return batch
+        return list(batch)
 
     def next_due(self, now: float) -> float | None:
-        return now if self._urgent or self._sweep else min(self._retries.values(), default=None)
+        return now if self._edits or self._sweep else min(self._retries.values(), default=None)
+
+    def _with_backlog(self) -> Iterator[str]:
+        return (namespace for namespace, waiting in self._edits.items() if len(waiting) > FEW_EDITS)
+
+    def _share(self, namespaces: Collection[str], rest: Iterable[str]) -> dict[str, None]:
+        """One edit of each namespace in turn. Those that had a turn then go to the back."""
+        served = list(namespaces)[:BATCH_SIZE]
+        turns = itertools.zip_longest(*(_in_order(self._edits[namespace]) for namespace in served))
+        edits = (name for turn in turns for name in turn if name is not None)
+        batch = dict.fromkeys(itertools.islice(itertools.chain(edits, rest), BATCH_SIZE))
+        for namespace in served:
+            waiting = self._edits.pop(namespace)
+            for name in batch.keys() & waiting.keys():
+                del waiting[name]
+            if waiting:
+                self._edits[namespace] = waiting
+        return batch
+
+
+def _in_order(waiting: dict[str, None]) -> Iterable[str]:
+    newest = itertools.islice(reversed(waiting), _NEWEST if len(waiting) > BATCH_SIZE else 0)
+    return itertools.chain(newest, waiting)

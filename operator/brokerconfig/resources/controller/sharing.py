@@ -19,14 +19,18 @@ async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
             await asyncio.sleep(0)
 
 
-async def each(items: Iterable[T], call: Callable[[T], Awaitable[object]]) -> None:
-    """Awaits `call` for each item, a few at a time."""
+async def each(
+    items: Iterable[T], call: Callable[[T], Awaitable[object]], until: Callable[[], bool] = lambda: False
+) -> None:
+    """Awaits `call` for each item, a few at a time. `until` may end that, but only after the first few."""
     shared = iter(list(items))
 
     async def work() -> None:
         for item in shared:
             await call(item)
             await asyncio.sleep(0)
+            if until():
+                return
 
     async with asyncio.TaskGroup() as group:
         for _ in range(_CALLS_AT_ONCE):

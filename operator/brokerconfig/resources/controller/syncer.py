@@ -19,7 +19,7 @@ from brokerconfig.kube.reporting import Reporter
 from brokerconfig.resources.controller.batch import AnyResult, Batch
 from brokerconfig.resources.controller.claim_loader import ClaimLoader
 from brokerconfig.resources.controller.publishing import Publisher
-from brokerconfig.resources.controller.scheduler import SLOWEST_RETRY, Scheduler
+from brokerconfig.resources.controller.scheduler import FEW_EDITS, SLOWEST_RETRY, Scheduler
 from brokerconfig.resources.controller.sharing import each
 from brokerconfig.resources.kind import AnyKind, Progress
 from brokerconfig.resources.registry import Endpoints
@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 _AFTER_CONFLICT = 0.1
 _AFTER_TROUBLE = 5.0
+_NO_NAMESPACE = ""
+"""For the scheduler: work that is no team's edit, such as an override's end."""
 _EVENTS_AT_ONCE = 32
 _MOST_UNSENT_EVENTS = 10_000
 # The broker reconciler may wait for `is_current`, and a stream of edits must not hold its restarts forever.
@@ -45,7 +47,7 @@ class Syncer:
         clock: Callable[[], datetime],
     ) -> None:
         self.cluster = cluster
-        self.loader = ClaimLoader(client, kind)
+        self._loader = ClaimLoader(client, kind)
         self._client = client
         self._kind = kind
         self._clock = clock
@@ -57,6 +59,8 @@ class Syncer:
         self._context: object = None
         self._final: dict[str, tuple[object, object]] = {}
         """What was found and stored for each resource whose plan is final. A sweep reads it, but no more."""
+        self._unreported: dict[str, tuple[AnyResult, bool]] = {}
+        """The results whose statuses are still to be written, each with whether its resource is retried."""
         self._sweep_at = 0.0
         self._has_swept = False
         self._unread_since: float | None = None
@@ -69,15 +73,19 @@ class Syncer:
     @property
     def is_idle(self) -> bool:
         """Nothing is declared, the ledger has no entries, and no cleanup is left."""
-        owes = self._ledger.unsaved or self._publisher.unsent_events
+        owes = self._ledger.unsaved or self._unreported or self._publisher.unsent_events
         return not (self._kind.is_needed or self._ledger.entries or owes)
 
     def touch(self, ids: Collection[str]) -> None:
-        self.loader.touch(ids)
+        self._loader.touch(ids)
         manifests = filter(None, map(self._kind.manifest, ids))
         if self._unread_since is None and not all(map(is_observed, manifests)):
             self._unread_since = _now()
             self._kind.publish(self.progress)
+
+    async def await_burst(self) -> None:
+        if not self._unreported:
+            await self._loader.await_burst()
 
     def sweep_soon(self) -> None:
         self._sweep_at = 0.0
@@ -121,8 +129,8 @@ class Syncer:
         doubt = self._doubt(endpoints)
         if endpoints.cluster_id and not doubt:
             ledger.belong_to(endpoints.cluster_id)
-        changes = await self.loader.catch_up(self.cluster, all_labels=starts_sweep)
-        changes.edited += kind.edited(ledger.entries)
+        changes = await self._loader.catch_up(self.cluster, all_labels=starts_sweep)
+        changes.edited.update(dict.fromkeys(kind.edited(ledger.entries), _NO_NAMESPACE))
         for name in list(self._final) if changes.patterns else (*changes.edited, *changes.routine):
             self._final.pop(name, None)
         scheduler.prioritize(changes.edited)
@@ -131,7 +139,7 @@ class Syncer:
         outage = endpoints.outage or doubt or await self._reach(endpoints)
         if starts_sweep or changes.patterns:
             scheduler.sweep([*await kind.discover(outage), *kind.claims.names, *ledger.entries], _now())
-        names = scheduler.take(_now())
+        names = scheduler.take(_now(), is_mid_batch=bool(self._unreported))
         try:
             batch = Batch(self._client, kind, ledger, spec.suspend, self._clock())
             results = await batch.run(names, outage, self._is_unchanged)
@@ -142,12 +150,12 @@ class Syncer:
             await self._send_events()
             await self._save()
         except Conflict:
-            scheduler.prioritize(names)
+            scheduler.prioritize(dict.fromkeys(names, _NO_NAMESPACE))
             raise
         self._has_swept |= not (scheduler.is_sweeping or scheduler.has_edits)
         if not self._is_busy():
             self._unread_since = None
-        due = scheduler.next_due(_now())
+        due = _now() if self._unreported else scheduler.next_due(_now())
         return max(0, min(self._sweep_at, self._sweep_at if due is None else due) - _now())
 
     def _is_unchanged(self, name: str, found: object) -> bool:
@@ -180,22 +188,39 @@ class Syncer:
         return None
 
     async def _report(self, results: Sequence[AnyResult]) -> None:
+        """Statuses take most of a batch's time, so they give way to an edit from another namespace."""
         # Record the whole batch first, because one status may cover several of its resources.
-        polls = [self._kind.record(result, self._ledger.entry(result.plan.name)) for result in results]
+        for result in results:
+            self._publisher.announce(result)
+            self._unreported[result.plan.name] = result, self._record(result)
+        backlogged = self._scheduler.backlogged
+        first = [result.plan.name for result in results] if len(results) <= FEW_EDITS else []
+        rest = [name for name in self._unreported if name not in first]
 
-        async def report(result: AnyResult) -> None:
-            result.unfinished |= not await self._publisher.result(result)
+        async def report(name: str) -> None:
+            result, is_retried = self._unreported.pop(name)
+            if not await self._publisher.statuses(result) and not is_retried:
+                self._final.pop(name, None)
+                self._scheduler.retry(name, _now(), SLOWEST_RETRY)
+            elif not is_retried:
+                self._scheduler.settled(name)
 
-        await each(results, report)
-        for result, poll in zip(results, polls, strict=True):
-            plan = result.plan
-            if poll or self._needs_retry(result):
-                self._scheduler.retry(plan.name, _now(), poll or SLOWEST_RETRY)
-                continue
-            self._scheduler.settled(plan.name)
-            is_done = not (result.failures or plan.change or plan.problems or plan.finalizers)
-            if is_done and plan.is_final and plan.entry == self._ledger.entries.get(plan.name):
-                self._final[plan.name] = plan.found, self._ledger.entry(plan.name)
+        def gives_way() -> bool:
+            return self._loader.has_edits_outside(backlogged) or not self._sweep_at
+
+        await each(first, report)
+        await each(rest, report, until=gives_way)
+
+    def _record(self, result: AnyResult) -> bool:
+        """Returns whether the resource is to be retried."""
+        plan, stored = result.plan, self._ledger.entry(result.plan.name)
+        if (poll := self._kind.record(result, stored)) or self._needs_retry(result):
+            self._scheduler.retry(plan.name, _now(), poll or SLOWEST_RETRY)
+            return True
+        is_done = not (result.failures or plan.change or plan.problems or plan.finalizers)
+        if is_done and plan.is_final and plan.entry == self._ledger.entries.get(plan.name):
+            self._final[plan.name] = plan.found, stored
+        return False
 
     def _needs_retry(self, result: AnyResult) -> bool:
         """The sweep retries refusals. It also rechecks the resources that were applied before an outage."""
@@ -215,13 +240,13 @@ class Syncer:
     async def _send_events(self) -> None:
         """Events wait for all other work, unless too many are queued. Each has been logged already."""
         await self._publisher.send_events(max(0, self._publisher.unsent_events - _MOST_UNSENT_EVENTS))
-        while self._publisher.unsent_events and not self.loader.is_behind:
+        while self._publisher.unsent_events and self._sweep_at and not self._is_busy():
             if (due := self._scheduler.next_due(_now())) is not None and due <= _now():
                 return
             await self._publisher.send_events(_EVENTS_AT_ONCE)
 
     def _is_busy(self) -> bool:
-        return self._scheduler.has_edits or self.loader.is_behind
+        return self._scheduler.has_edits or self._loader.is_behind or bool(self._unreported)
 
     async def _save(self) -> None:
         """Saves what was only observed, once the syncer is not busy."""

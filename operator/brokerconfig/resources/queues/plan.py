@@ -86,10 +86,17 @@ def plan_queue(
     answers: discards.Answers = (),
     now: datetime = NEVER,
     totals: Totals | None = None,
+    no_room: Problem | None = None,
 ) -> QueuePlan:
-    """With `totals`, the plan keeps to the namespaces' limits, and is posted there."""
+    """With `totals`, the plan keeps to the namespaces' limits, and is posted there.
+
+    With `no_room`, a queue that has no owner gets none.
+    """
     claimants = policy_set.claimants(name)
     owner = choose_owner(claimants, entry.owner)
+    refused = []
+    if no_room and owner and not (entry.owner or owner.was_owner):
+        refused, owner = [(owner, no_room)], None
     room = LimitCheck(context, totals, name, entry, owner) if totals else None
     patterns = policy_set.patterns_on(name, owner)
     plan = QueuePlan(
@@ -100,6 +107,7 @@ def plan_queue(
         handover_events=_handover_events(owner, entry) if found and owner else (),
         change=QueueChange(name),
         claimants=claimants,
+        problems=refused,
         patterns=patterns,
         overlay=Overlay(policy_set.overrides, entry.overridden or {}),
     )

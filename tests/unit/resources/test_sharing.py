@@ -1,0 +1,63 @@
+"""Namespaces share one cluster's queue reconciler. Times are virtual."""
+
+import asyncio
+
+from brokerconfig.resources.queues import kind
+from tests.simulation import clock
+from tests.simulation.many_queues import BROKER_SECONDS, STATUS_SECONDS, ManyQueues
+
+BULK = [f"bulk-{number}" for number in range(800)]
+SIZE = "max.message.bytes"
+
+
+def test_a_bulk_apply_delays_another_teams_edit_by_no_more_than_the_calls_under_way():
+    async def main():
+        world, waits = ManyQueues(), []
+        async with world.operator():
+            world.declare("team", "one")
+            alone = await world.until_applied("team", ["one"])
+            for name in BULK:
+                world.declare("bulk", name)
+            while not all(world.ready("bulk", name) for name in BULK):
+                world.declare("team", "one", **{SIZE: 2000 + len(waits)})
+                waits.append(await world.until_applied("team", ["one"]))
+                await asyncio.sleep(0.137)
+            await world.until_applied("bulk", BULK)
+        assert len(waits) > 10
+        assert max(waits) < alone + STATUS_SECONDS + 4 * BROKER_SECONDS
+        assert world.topics.keys["one"] == {SIZE: 1999 + len(waits)}
+
+    clock.run(main())
+
+
+def test_an_edit_made_while_its_earlier_status_waits_is_applied():
+    async def main():
+        world = ManyQueues()
+        async with world.operator():
+            for round in range(2001, 2040):
+                for name in BULK[:100]:
+                    world.declare("bulk", name, **{SIZE: round})
+                world.declare("team", "one", **{SIZE: round})
+                await asyncio.sleep(0.11)
+            await world.until_applied("bulk", BULK[:100], within=5)
+        assert list(world.topics.keys.values()) == [{SIZE: 2039}] * 101
+
+    clock.run(main())
+
+
+def test_a_queue_past_the_limit_is_refused_at_once_and_the_others_go_on(monkeypatch):
+    monkeypatch.setattr(kind, "MOST_QUEUES", 3)
+
+    async def main():
+        world = ManyQueues()
+        async with world.operator():
+            for name in "abcde":
+                world.declare("team", name)
+            await asyncio.sleep(1)
+            refused = world.ready("team", "e")
+            world.declare("team", "a", **{SIZE: 2000})
+            await world.until_applied("team", "abc", within=1)
+        assert sorted(world.topics.keys) == ["a", "b", "c"]
+        assert (refused["reason"], "has 3 queues" in refused["message"]) == ("DoesNotFit", True)
+
+    clock.run(main())
