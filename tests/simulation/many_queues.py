@@ -63,11 +63,11 @@ class Topics(QueueAdmin):
 class ManyQueues:
     """It is its own `KubeClient`."""
 
-    def __init__(self):
+    def __init__(self, **spec):
         self.topics, self.stores, self.writes = Topics(), defaultdict(Store), 0
         self._observe = lambda resource, namespace, name, body: None
         metadata = {"name": KEY.name, "namespace": KEY.namespace}
-        self.stores[KEY.namespace].create(BROKER_CLUSTERS, {"metadata": metadata, "spec": _SPEC})
+        self.stores[KEY.namespace].create(BROKER_CLUSTERS, {"metadata": metadata, "spec": _SPEC | spec})
 
     @contextlib.asynccontextmanager
     async def operator(self):

@@ -6,7 +6,7 @@ import hashlib
 import pytest
 
 from brokerconfig.kube.resources import SECRETS
-from brokerconfig.resources.queues.kind import MOST_QUEUES
+from brokerconfig.resources.queues.capacity import MOST_QUEUES
 from tests.simulation import clock
 from tests.simulation.many_queues import KEY, ManyQueues
 

@@ -23,14 +23,12 @@ class StoredLedger:
 async def load_ledger(client: KubeClient, key: ClusterKey) -> StoredLedger:
     """Always from the API server. Raises NotOursError and UnreadableLedgerError."""
     secrets = LedgerSecrets(client, key)
-    if (head := await secrets.head()) is None:
-        return StoredLedger(Ledger())
-    data, metadata = await secrets.read(head)
-    return StoredLedger(decode(data), metadata)
+    data, metadata = await secrets.read(await secrets.head())
+    return StoredLedger(Ledger() if data is None else decode(data), metadata)
 
 
 async def store_ledger(client: KubeClient, key: ClusterKey, stored: StoredLedger, ledger: Ledger) -> None:
-    await LedgerSecrets(client, key).write(encode(ledger), stored.metadata)
+    await LedgerSecrets(client, key, metadata=stored.metadata).write(encode(ledger))
 
 
 class ResourceLedger(Generic[E]):
@@ -41,7 +39,6 @@ class ResourceLedger(Generic[E]):
         self._codec = Codec(kind, entry_type)
         self._empty = entry_type()
         self._cluster_id = ""
-        self._metadata: Json | None = None
         self.entries: dict[str, E] = {}
         self.unsaved = False
 
@@ -50,15 +47,13 @@ class ResourceLedger(Generic[E]):
 
     async def load(self) -> None:
         """Raises NotOursError and UnreadableLedgerError."""
-        if (head := await self._secrets.head()) is None:
-            # If the Secret was deleted, the entries in memory are still valid.
-            self._metadata, self.unsaved = None, bool(self.entries)
-        elif (
-            self._metadata is None or self._metadata["resourceVersion"] != head["metadata"]["resourceVersion"]
-        ):
-            data, metadata = await self._secrets.read(head)
+        if (head := await self._secrets.head()) and self._secrets.is_current(head):
+            return
+        data, metadata = await self._secrets.read(head)
+        # If the Secret was deleted, the entries in memory are still valid.
+        if data is not None:
             self._cluster_id, self.entries = await asyncio.to_thread(self._codec.decode, data)
-            self._metadata, self.unsaved = metadata, False
+        self._secrets.metadata, self.unsaved = metadata, data is None and bool(self.entries)
 
     def is_of_another(self, cluster_id: str | None) -> bool:
         return bool(self.entries and cluster_id) and self._cluster_id not in ("", cluster_id)
@@ -84,5 +79,5 @@ class ResourceLedger(Generic[E]):
         for name in (name for name, entry in changed.items() if entry == self._empty):
             del entries[name]
         data = await asyncio.to_thread(self._codec.encode, self._cluster_id, entries)
-        self._metadata = await self._secrets.write(data, self._metadata)
+        await self._secrets.write(data)
         self.entries, self.unsaved = entries, False

@@ -1,8 +1,9 @@
 """Namespaces share one cluster's queue reconciler. Times are virtual."""
 
 import asyncio
+import itertools
 
-from brokerconfig.resources.queues import kind
+from brokerconfig.resources.queues import capacity
 from tests.simulation import clock
 from tests.simulation.many_queues import BROKER_SECONDS, STATUS_SECONDS, ManyQueues
 
@@ -46,7 +47,8 @@ def test_an_edit_made_while_its_earlier_status_waits_is_applied():
 
 
 def test_a_queue_past_the_limit_is_refused_at_once_and_the_others_go_on(monkeypatch):
-    monkeypatch.setattr(kind, "MOST_QUEUES", 3)
+    monkeypatch.setattr(capacity, "MOST_QUEUES", 3)
+    monkeypatch.setattr(capacity, "_ASSURED", 1)
 
     async def main():
         world = ManyQueues()
@@ -56,8 +58,32 @@ def test_a_queue_past_the_limit_is_refused_at_once_and_the_others_go_on(monkeypa
             await asyncio.sleep(1)
             refused = world.ready("team", "e")
             world.declare("team", "a", **{SIZE: 2000})
+            world.declare("other", "z")
             await world.until_applied("team", "abc", within=1)
-        assert sorted(world.topics.keys) == ["a", "b", "c"]
-        assert (refused["reason"], "has 3 queues" in refused["message"]) == ("DoesNotFit", True)
+            await world.until_applied("other", "z", within=1)
+        assert sorted(world.topics.keys) == ["a", "b", "c", "z"]
+        assert (refused["reason"], "limit of 3 queues" in refused["message"]) == ("DoesNotFit", True)
+
+    clock.run(main())
+
+
+def test_a_stream_of_edits_from_many_teams_starves_neither_a_backlog_nor_the_repair_of_drift():
+    async def edit(world):
+        for number in itertools.count(2000):
+            world.declare(f"team{number % 30}", f"own{number % 30}", **{SIZE: number})
+            await asyncio.sleep(1 / 150)
+
+    async def main():
+        world = ManyQueues(drift={"interval": "1s"})
+        async with world.operator():
+            world.declare("bulk", "drifted", **{SIZE: 2000})
+            await world.until_applied("bulk", ["drifted"])
+            world.topics.keys["drifted"] = {}
+            editing = asyncio.create_task(edit(world))
+            for name in BULK[:600]:
+                world.declare("bulk", name)
+            await world.until_applied("bulk", BULK[:600], every=0.1, within=15)
+            editing.cancel()
+            assert world.topics.keys["drifted"] == {SIZE: 2000}
 
     clock.run(main())

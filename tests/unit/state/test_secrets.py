@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gzip
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -57,31 +58,35 @@ async def read(client):
 
 
 async def write(client, data, as_read=None):
-    return await secrets.LedgerSecrets(client, KEY).write(data, as_read)
+    ledger = secrets.LedgerSecrets(client, KEY, metadata=as_read)
+    await ledger.write(data)
+    return ledger.metadata
 
 
 DELAYS = st.lists(st.sampled_from([0, 0, 0, 1, 2, 7, 30, None]), max_size=30)
 
 
 @settings(max_examples=400)
-@given(st.sampled_from([b"0", b"0" * 6]), st.lists(DELAYS, min_size=2, max_size=3))
+@given(st.sampled_from([b"", b"0", b"0" * 6]), st.lists(DELAYS, min_size=2, max_size=3))
 def test_the_ledger_has_every_write_that_succeeded_and_no_other(first, schedules):
-    store, written = Store(), [first]
+    least = b"0" * 6  # what the writers begin with if there is no ledger
+    store, written = Store(), [first or least]
 
     async def append(mark, delays):
         client = Client(store, delays)
         for _ in range(3):
             with contextlib.suppress(Conflict):
                 data, metadata = await read(client)
-                await write(client, data + mark, metadata)
+                await write(client, (data or least) + mark, metadata)
                 written.append(mark)
 
     async def main():
-        await write(Client(store), first)
+        if first:
+            await write(Client(store), first)
         writers = (append(b"%d" % number * 2, delays) for number, delays in enumerate(schedules, start=1))
         ends = await asyncio.gather(*writers, return_exceptions=True)
         assert [end for end in ends if isinstance(end, Exception)] == []
-        assert (await read(Client(store)))[0] == b"".join(written)
+        assert ((await read(Client(store)))[0] or least) == b"".join(written)
 
     clock.run(main())
 
@@ -108,5 +113,20 @@ def test_a_lost_part_is_damage_and_a_reader_of_one_secret_sees_a_newer_format():
         store.delete(SECRETS, "orders-state-a1")
         with pytest.raises(UnreadableLedgerError, match="is damaged"):
             await read(Client(store))
+
+    clock.run(main())
+
+
+def test_a_write_can_be_repeated_after_a_part_was_refused():
+    async def main():
+        client = Client(Store())
+        ledger = secrets.LedgerSecrets(client, KEY)
+        await ledger.write(b"x")
+        with mock.patch.object(client, "create", side_effect=KubeError("exceeded quota")):
+            for _ in range(2):
+                with pytest.raises(KubeError, match="quota"):
+                    await ledger.write(b"y" * 6)
+        await ledger.write(b"y" * 6)
+        assert (await read(client))[0] == b"y" * 6
 
     clock.run(main())

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 BATCH_SIZE = 250
 SLOWEST_RETRY = 30.0
-FEW_EDITS = 10
+_FEW_EDITS = 10
 """A namespace with more edits waiting has a backlog."""
 
 # With a backlog of edits, this many of a namespace's places go to its newest, so that they need not wait.
@@ -30,6 +30,8 @@ class Scheduler:
         """The last batch left the backlogs out."""
         self._in_batch: set[str] = set()
         """The namespaces that had a backlog at the last full batch."""
+        self._taken: dict[str, str] = {}
+        """The edits in the last batch, each with its namespace."""
 
     @property
     def has_edits(self) -> bool:
@@ -86,11 +88,15 @@ class Scheduler:
             self._retries.pop(name, None)
         return list(batch)
 
+    def put_back(self) -> None:
+        """The edits of the last batch, which was not carried out."""
+        self.prioritize(self._taken)
+
     def next_due(self, now: float) -> float | None:
         return now if self._edits or self._sweep else min(self._retries.values(), default=None)
 
     def _with_backlog(self) -> Iterator[str]:
-        return (namespace for namespace, waiting in self._edits.items() if len(waiting) > FEW_EDITS)
+        return (namespace for namespace, waiting in self._edits.items() if len(waiting) > _FEW_EDITS)
 
     def _share(self, namespaces: Collection[str], rest: Iterable[str]) -> dict[str, None]:
         """One edit of each namespace in turn. Those that had a turn then go to the back."""
@@ -98,10 +104,12 @@ class Scheduler:
         turns = itertools.zip_longest(*(_in_order(self._edits[namespace]) for namespace in served))
         edits = (name for turn in turns for name in turn if name is not None)
         batch = dict.fromkeys(itertools.islice(itertools.chain(edits, rest), BATCH_SIZE))
+        self._taken = {}
         for namespace in served:
             waiting = self._edits.pop(namespace)
-            for name in batch.keys() & waiting.keys():
+            for name in [name for name in batch if name in waiting]:
                 del waiting[name]
+                self._taken[name] = namespace
             if waiting:
                 self._edits[namespace] = waiting
         return batch

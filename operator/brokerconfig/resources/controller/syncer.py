@@ -19,7 +19,7 @@ from brokerconfig.kube.reporting import Reporter
 from brokerconfig.resources.controller.batch import AnyResult, Batch
 from brokerconfig.resources.controller.claim_loader import ClaimLoader
 from brokerconfig.resources.controller.publishing import Publisher
-from brokerconfig.resources.controller.scheduler import FEW_EDITS, SLOWEST_RETRY, Scheduler
+from brokerconfig.resources.controller.scheduler import SLOWEST_RETRY, Scheduler
 from brokerconfig.resources.controller.sharing import each
 from brokerconfig.resources.kind import AnyKind, Progress
 from brokerconfig.resources.registry import Endpoints
@@ -150,7 +150,7 @@ class Syncer:
             await self._send_events()
             await self._save()
         except Conflict:
-            scheduler.prioritize(dict.fromkeys(names, _NO_NAMESPACE))
+            scheduler.put_back()  # a sweep follows, for the rest
             raise
         self._has_swept |= not (scheduler.is_sweeping or scheduler.has_edits)
         if not self._is_busy():
@@ -189,12 +189,13 @@ class Syncer:
 
     async def _report(self, results: Sequence[AnyResult]) -> None:
         """Statuses take most of a batch's time, so they give way to an edit from another namespace."""
+        is_mid_batch = bool(self._unreported)
         # Record the whole batch first, because one status may cover several of its resources.
         for result in results:
             self._publisher.announce(result)
             self._unreported[result.plan.name] = result, self._record(result)
         backlogged = self._scheduler.backlogged
-        first = [result.plan.name for result in results] if len(results) <= FEW_EDITS else []
+        first = {result.plan.name: None for result in results if is_mid_batch}
         rest = [name for name in self._unreported if name not in first]
 
         async def report(name: str) -> None:
@@ -209,7 +210,9 @@ class Syncer:
             return self._loader.has_edits_outside(backlogged) or not self._sweep_at
 
         await each(first, report)
-        await each(rest, report, until=gives_way)
+        # The others then get as many, or a stream of edits would keep the next full batch from beginning.
+        await each(rest[: len(first)], report)
+        await each(rest[len(first) :], report, until=gives_way)
 
     def _record(self, result: AnyResult) -> bool:
         """Returns whether the resource is to be retried."""

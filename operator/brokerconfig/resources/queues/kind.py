@@ -28,6 +28,7 @@ from brokerconfig.resources.grants import Labels
 from brokerconfig.resources.kind import Progress, ResourceKind, Result
 from brokerconfig.resources.queues import reserved, statuses
 from brokerconfig.resources.queues.access import access_of
+from brokerconfig.resources.queues.capacity import Capacity
 from brokerconfig.resources.queues.context import QueueContext, declared_defaults
 from brokerconfig.resources.queues.ledger import QUEUES, QueueEntry
 from brokerconfig.resources.queues.moves import MovesInView
@@ -40,9 +41,6 @@ from brokerconfig.resources.queues.totals import Totals
 from brokerconfig.resources.registry import ClusterRegistry, Endpoints, QueueOverrideReport
 from brokerconfig.resources.reserved_queues import ReservedQueues
 from brokerconfig.state.resource_ledger import OWNER
-
-MOST_QUEUES = 50_000
-"""With an owner, in one cluster."""
 
 _WHILE_MOVING = 2.0
 
@@ -225,12 +223,10 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
     ) -> dict[str, QueuePlan]:
         """If a plan needs a loss count, asks the brokers and plans that queue again."""
         plans: dict[str, QueuePlan] = {}
-        is_near_limit = len(self._entries) + len(names) > MOST_QUEUES
-        owned = {name for name, entry in self._entries.items() if entry.owner} if is_near_limit else set()
+        capacity = Capacity(self._entries, len(names))
         while names:
             async for name in in_turns(names):
                 entry, answers = entry_of(name), self._answers.get(name, ())
-                no_room = _no_room() if len(owned) >= MOST_QUEUES and name not in owned else None
                 plans[name] = plan_queue(
                     self._context,
                     self.claims,
@@ -240,9 +236,8 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
                     answers,
                     now,
                     self._totals,
-                    no_room,
+                    capacity,
                 )
-                owned.update([name] if plans[name].owner else ())
             names = questions = {name: asked for name in names if (asked := plans[name].question)}
             await self._ask(questions)
         self._has_released |= bool(self._totals and self._totals.has_released)
@@ -373,13 +368,6 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         # Without the cluster no queue can be deleted, and the finalizer would block the namespace's deletion.
         void = problem.reason is Reason.CLUSTER_NOT_FOUND or manifest.spec.get("deletionPolicy") != "Delete"
         return statuses.blocked_status(manifest, problem, now), manifest.has_finalizer and void
-
-
-def _no_room() -> Problem:
-    message = f"the cluster has {MOST_QUEUES:,} queues with a QueuePolicy, which is the limit"
-    return Problem(
-        Reason.DOES_NOT_FIT, f"{message}; delete another policy, or use a pattern in place of many"
-    )
 
 
 def _problem(queue: str, error: OperationError) -> Problem:

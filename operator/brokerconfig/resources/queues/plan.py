@@ -17,6 +17,7 @@ from brokerconfig.resources.controller.drift import NEVER, WHOLE, Action, Repair
 from brokerconfig.resources.kind import ResourcePlan
 from brokerconfig.resources.queues import discards, starts, tenants
 from brokerconfig.resources.queues.access import Access
+from brokerconfig.resources.queues.capacity import Capacity
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting, Shape, TemporaryOverride
 from brokerconfig.resources.queues.limiting import LimitCheck
@@ -86,16 +87,13 @@ def plan_queue(
     answers: discards.Answers = (),
     now: datetime = NEVER,
     totals: Totals | None = None,
-    no_room: Problem | None = None,
+    capacity: Capacity | None = None,
 ) -> QueuePlan:
-    """With `totals`, the plan keeps to the namespaces' limits, and is posted there.
-
-    With `no_room`, a queue that has no owner gets none.
-    """
+    """With `totals`, the plan keeps to the namespaces' limits, and is posted there."""
     claimants = policy_set.claimants(name)
     owner = choose_owner(claimants, entry.owner)
     refused = []
-    if no_room and owner and not (entry.owner or owner.was_owner):
+    if capacity and owner and not (entry.owner or owner.was_owner) and (no_room := capacity.take(owner)):
         refused, owner = [(owner, no_room)], None
     room = LimitCheck(context, totals, name, entry, owner) if totals else None
     patterns = policy_set.patterns_on(name, owner)
