@@ -9,13 +9,13 @@ from collections.abc import AsyncIterator, Collection
 from dataclasses import replace
 from pathlib import Path
 
-from devtools.bench import external, fleet, live_keys, moves, queues, rolls, users
+from devtools.bench import external, fleet, live_keys, moves, offline, queues, rolls, users
 from devtools.bench.api import Api
 from devtools.bench.figures import Figure, remarks, table
 from devtools.bench.stage import Stage
 from devtools.sandbox import Sandbox, SandboxError
 
-_NO_SANDBOX = {"external": external.measure, "moves": moves.measure}
+_NO_SANDBOX = {"external": external.measure, "moves": moves.measure, "offline": offline.measure}
 PARTS = (*_NO_SANDBOX, "live", "roll", "fleet", "dns", "racks", "queues", "ten-thousand", "users")
 _INSIDE = "--inside"
 _MISSED = "bench: a target is missed"
@@ -25,7 +25,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench",
         usage='make bench [PARTS="PART ... [--profile DIRECTORY]"]',
-        description=f"Needs an idle machine, and root for all parts but {' and '.join(_NO_SANDBOX)}.",
+        description=f"Needs an idle machine, and root for all parts but {', '.join(_NO_SANDBOX)}.",
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(PARTS)}; default: all")
     parser.add_argument("--profile", type=Path, metavar="DIRECTORY", help="record each round with py-spy")

@@ -100,7 +100,13 @@ class AssumedBrokers:
 def dry_run(specs: Specs, brokers: AssumedBrokers, now: datetime) -> tuple[PassPlan, dict[str, Report]]:
     """One pass, as if the cluster were not suspended, and the reports that it was given."""
     cluster = replace(specs.cluster, spec=specs.cluster.spec.model_copy(update={"suspend": False}))
-    ledger, nodes = brokers.ledger, [node.name for node in specs.nodes]
+    seen = observation(specs, brokers, now)
+    return plan(cluster, specs.overrides, brokers.ledger, seen), dict(seen.reports)
+
+
+def observation(specs: Specs, brokers: AssumedBrokers, now: datetime) -> Observation:
+    """What a pass would see of these brokers."""
+    cluster, ledger, nodes = specs.cluster, brokers.ledger, [node.name for node in specs.nodes]
     queues = specs.queue_keys(ledger, now) if cluster.engine.queues.restart_keys else {}
     pods = {name: pod for name, pod in brokers.pods.items() if name in nodes}
     reports = {
@@ -113,7 +119,7 @@ def dry_run(specs: Specs, brokers: AssumedBrokers, now: datetime) -> tuple[PassP
             name: replace(own, features=FeatureReport(levels, levels)) for name, own in reports.items()
         }
     states = {name: HealthState.SERVING if name in reports else HealthState.DOWN for name in nodes}
-    seen = Observation(
+    return Observation(
         now,
         specs.topology,
         pods,
@@ -124,7 +130,6 @@ def dry_run(specs: Specs, brokers: AssumedBrokers, now: datetime) -> tuple[PassP
         uncached=True,
         is_dry_run=True,
     )
-    return plan(cluster, specs.overrides, ledger, seen), reports
 
 
 def after_replacing(
