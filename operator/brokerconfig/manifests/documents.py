@@ -11,7 +11,7 @@ import yaml
 
 from brokerconfig.manifests import scalars
 from brokerconfig.manifests.located import Items, Map
-from brokerconfig.manifests.text import MAX_BYTES, UnreadableError
+from brokerconfig.manifests.text import MAX_BYTES, TooLongError, UnreadableError
 
 MAX_DEPTH = 100
 MAX_VALUES = 500_000
@@ -22,6 +22,7 @@ _SURROGATES = re.compile(r"(?<!\\)\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0
 _SPACE = re.compile(r"\s*")
 _TYPED_TAGS = {"null": type(None), "bool": bool, "int": int, "float": int | float}
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} deep; flatten it"
+_SPLIT = "split the file at a --- above this line, or shorten it"
 _TAG_PREFIX = "tag:yaml.org,2002:"
 
 
@@ -121,9 +122,12 @@ class _Budget:
     def spend(self, values: int, characters: int, line: int) -> None:
         self.values += values
         self.characters += characters
-        if self.values > MAX_VALUES or self.characters > MAX_BYTES:
-            limits = f"{MAX_VALUES:,} values or {MAX_BYTES >> 20} MiB"
-            raise UnreadableError(f"has more than {limits}, with its aliases written out; shorten it", line)
+        if self.values > MAX_VALUES:
+            limit = f"{MAX_VALUES:,} values, counting each key, each item and all that an alias stands for"
+            raise TooLongError(f"has more than {limit}; {_SPLIT}", line)
+        if self.characters > MAX_BYTES:
+            limit = f"{MAX_BYTES >> 20} MiB, with its aliases written out"
+            raise TooLongError(f"has more than {limit}; {_SPLIT}", line)
 
 
 class _Anchored(NamedTuple):

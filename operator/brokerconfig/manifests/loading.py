@@ -18,7 +18,7 @@ from brokerconfig.manifests.located import Map, line_of
 from brokerconfig.manifests.objects import OUR_KINDS, STATEFUL_SET, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.manifests.related import RELATED
-from brokerconfig.manifests.text import UnreadableError
+from brokerconfig.manifests.text import TooLongError, UnreadableError
 from brokerconfig.manifests.twins import Twins
 
 _API_VERSION = f"{GROUP}/{VERSION}"
@@ -61,7 +61,9 @@ class _InputFile:
 
     def read(self, path: str, in_folder: bool) -> None:
         self.found.files += 1
-        data = None
+        data, found = None, self.found
+        objects, refused, problems = len(found.objects), len(found.refused), len(found.problems)
+        skipped = found.skipped
         try:
             data = text.read_bytes(path)
             content = text.decode(data)
@@ -69,6 +71,10 @@ class _InputFile:
                 raise UnreadableError("ends its lines in CR alone, which kubectl misreads; save it with LF")
             self._take_each(content)
         except UnreadableError as error:
+            if isinstance(error, TooLongError):
+                # Judging the part that fits would only delay the refusal.
+                del found.objects[objects:], found.refused[refused:], found.problems[problems:]
+                found.skipped = skipped
             # A repository has files for other tools too, which need not be plain YAML.
             if in_folder and data is not None and GROUP.encode() not in data.replace(b"\0", b""):
                 self._report(Severity.WARNING, f"was left out, since it {error}", error.line)

@@ -20,6 +20,10 @@ class UnreadableError(Exception):
         self.line = line
 
 
+class TooLongError(UnreadableError):
+    """The file is past a limit, so none of its documents counts."""
+
+
 def read_bytes(path: str) -> bytes:
     """Of a file, or of standard input for `-`."""
     try:
