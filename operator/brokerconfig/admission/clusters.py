@@ -55,7 +55,7 @@ def judge_cluster(
     warnings += warn(WarningKind.STALL, *after.faults)
     for name, outcome in after.overrides.items():
         warnings += warn(WarningKind.LEFT_OUT, *outcome.faults[:1], about=(OVERRIDE, name))
-    warnings += siblings.stalled_policies(cluster, after)
+    warnings += siblings.stalled_policies(cluster, after) if with_plan else ()
     if old is None and (cluster.is_external or any(pod.ready for pod in siblings.pods.values())):
         warnings += of_upgrades(planned_upgrades(cluster, siblings.ledger.feature_levels))
     # A stalled cluster applies nothing of the edit.

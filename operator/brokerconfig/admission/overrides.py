@@ -1,7 +1,8 @@
 """Admission of a BrokerOverride."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.admission.warnings import WarningKind, advise, warn, without_cluster
@@ -15,9 +16,55 @@ from brokerconfig.config.desired import Desired, resolve
 from brokerconfig.config.layers import Level
 from brokerconfig.config.overrides import Override, check_shape, read_override
 from brokerconfig.config.validation import cautions
+from brokerconfig.engines.nodes import Node
 
 
-def judge_override(new: Manifest, siblings: Siblings, with_plan: bool = True) -> Judgement:
+@dataclass(frozen=True)
+class Resolution:
+    """What the brokers would run with these overrides. It is the same whichever of them is judged."""
+
+    cluster: Cluster
+    overrides: Sequence[Manifest]
+    siblings: Siblings
+
+    @cached_property
+    def _nodes(self) -> list[Node]:
+        return self.siblings.nodes(self.cluster)
+
+    @cached_property
+    def desired(self) -> Desired:
+        return resolve(self.cluster, self.overrides, self._nodes, self.siblings.ledger, self.siblings.now)
+
+    @cached_property
+    def of_empty_pools(self) -> list[Node]:
+        return self.siblings.topology.nodes_of_empty_pools(self.cluster, self.siblings.ledger)
+
+    @cached_property
+    def once_booted(self) -> Desired:
+        """Skips the checks of a first boot. They depend on the number of pods, which the workloads decide."""
+        booted = replace(self.siblings.ledger, booted=True, bootstrap=self.desired.bootstrap)
+        nodes = [*self._nodes, *self.of_empty_pools]
+        return resolve(self.cluster, self.overrides, nodes, booted, self.siblings.now)
+
+    @cached_property
+    def cautions(self) -> dict[str, list[Finding]]:
+        return cautions(self.cluster, self.desired.brokers.values())
+
+    @cached_property
+    def ties(self) -> dict[str, set[str]]:
+        """Under the name of the winner, and that of the loser."""
+        found: dict[str, set[str]] = {}
+        for tie in (tie for outcome in self.desired.overrides.values() for tie in outcome.ties):
+            message = f"{tie.winner} beats {tie.loser} on {tie.key} only by name; change a priority"
+            for name in (tie.loser, tie.winner):
+                found.setdefault(name, set()).add(message)
+        return found
+
+
+def judge_override(
+    new: Manifest, siblings: Siblings, with_plan: bool = True, resolution: Resolution | None = None
+) -> Judgement:
+    """Overrides that are among their own `siblings` can share a `resolution`."""
     cluster = siblings.readable_cluster()
     if cluster is None:
         return Judgement(check_shape(new.spec), without_cluster(new))
@@ -26,25 +73,23 @@ def judge_override(new: Manifest, siblings: Siblings, with_plan: bool = True) ->
     if faults := _wrong_after_any_commit(new, written, cluster):
         return Judgement(faults, advise(*written.layer.warnings))
 
-    nodes = siblings.nodes(cluster)
-    overrides = [*(override for override in siblings.overrides if override.name != new.name), new]
-    after = resolve(cluster, overrides, nodes, siblings.ledger, siblings.now)
+    if resolution is None:
+        others = (override for override in siblings.overrides if override.name != new.name)
+        resolution = Resolution(cluster, [*others, new], siblings)
+    after = resolution.desired
     outcome = after.overrides[new.name]
     own = _own_faults(new.name, after)
-    empty = siblings.topology.nodes_of_empty_pools(cluster, siblings.ledger)
-    if empty or (own and not siblings.ledger.booted):
-        # Skip the checks of a first boot. They depend on the number of pods, which the workloads decide.
-        booted = replace(siblings.ledger, booted=True, bootstrap=after.bootstrap)
-        own = _own_faults(new.name, resolve(cluster, overrides, [*nodes, *empty], booted, siblings.now))
+    if resolution.of_empty_pools or (own and not siblings.ledger.booted):
+        own = _own_faults(new.name, resolution.once_booted)
     if own and not written.layer.faults:
         return Judgement(own, advise(*written.layer.warnings))
 
     warnings = advise(*written.layer.warnings) + warn(WarningKind.MISSING_TARGET, *outcome.missing_targets)
     if not outcome.faults:
-        warnings += advise(*cautions(cluster, after.brokers.values()).get(new.name, ()))
+        warnings += advise(*resolution.cautions.get(new.name, ()))
     warnings += advise(*siblings.idle_keys(cluster.catalog, written.layer))
     warnings += warn(WarningKind.LEFT_OUT, *outcome.faults)
-    warnings += siblings.stalled_policies(cluster, after)
+    warnings += siblings.stalled_policies(cluster, after) if with_plan else ()
     if written.has_expired(siblings.now):
         warnings += advise(Finding("spec.expiresAt", "is in the past, so the override has no effect"))
     elif outcome.written.has_expired(siblings.now):
@@ -52,17 +97,11 @@ def judge_override(new: Manifest, siblings: Siblings, with_plan: bool = True) ->
         warnings += advise(Finding("spec.expiresAfter", message))
     if written.layer.level is Level.QUEUE:
         warnings += advise(*_likely_typos(written, siblings))
-    ties = {
-        f"{tie.winner} beats {tie.loser} on {tie.key} only by name; change a priority"
-        for outcome in after.overrides.values()
-        for tie in outcome.ties
-        if new.name in (tie.loser, tie.winner)
-    }
-    warnings += warn(WarningKind.TIE, *sorted(ties))
+    warnings += warn(WarningKind.TIE, *sorted(resolution.ties.get(new.name, ())))
     if after.faults:
         warnings += warn(WarningKind.STALL, f"its BrokerCluster is invalid: {after.faults[0]}")
     elif with_plan:
-        warnings += siblings.plan(cluster, cluster, overrides)
+        warnings += siblings.plan(cluster, cluster, resolution.overrides)
     return Judgement([], warnings)
 
 

@@ -9,7 +9,7 @@ from functools import cache
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.admission.limits import Neighbours
-from brokerconfig.admission.overrides import judge_override
+from brokerconfig.admission.overrides import Resolution, judge_override
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.admission.users import UserSiblings, judge_user
 from brokerconfig.admission.warnings import NO_EFFECT, AdmissionWarning, WarningKind, advise
@@ -184,6 +184,9 @@ class _OfflineAdmission:
             objects.policies,
             is_stand_in=objects.is_stand_in,
         )
+        self._overrides = {obj for obj in objects.children if obj.kind == OVERRIDE}
+        cluster = objects.cluster
+        self._resolution = Resolution(cluster, objects.overrides, self.siblings) if cluster else None
         self._of_policies = replace(self.siblings, topology=objects.workloads.certain_topology())
         # A pattern that comes with the same apply will be in force too.
         self._patterns = [
@@ -197,7 +200,7 @@ class _OfflineAdmission:
             self._namesakes.setdefault(_letters(policy.subject), []).append(policy)
 
     def judge(self, obj: Object, old: Object | None) -> Judgement:
-        """The plans of brokers and users are left out: `plan` makes them for all the objects together."""
+        """What it does to brokers, users and other policies is left out: that is found for all together."""
         if obj.kind == CLUSTER:
             earlier = Manifest.of(old.body) if old else None
             return judge_cluster(Manifest.of(obj.body), earlier, self.siblings, with_plan=False)
@@ -205,7 +208,9 @@ class _OfflineAdmission:
             assert self._objects.cluster
             return _judge_keys(Manifest.of(obj.body), self._objects.cluster)
         if obj.kind == OVERRIDE:
-            return judge_override(Manifest.of(obj.body), self.siblings, with_plan=False)
+            # An object that is declared again later, or that is not applied, is not among its siblings.
+            shared = self._resolution if obj in self._overrides else None
+            return judge_override(Manifest.of(obj.body), self.siblings, with_plan=False, resolution=shared)
         if obj.kind == USER:
             labels = UserSiblings(labels=self._objects.labels_of(obj.identity.namespace))
             return judge_user(UserManifest.of(obj.body), None, self.siblings, labels, with_plan=False)
