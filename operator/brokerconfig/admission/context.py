@@ -1,7 +1,7 @@
 """What an object is judged against, and the judgement."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -12,6 +12,7 @@ from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import flatten
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.config import merging
 from brokerconfig.config.clusters import Cluster, try_cluster
 from brokerconfig.config.desired import Desired, resolve
 from brokerconfig.config.layers import Layer
@@ -45,6 +46,8 @@ class ReviewCache:
     queue_context: tuple[object, QueueContext] | None = None
     """After the inputs that it follows from."""
     user_setting: tuple[object, UserSetting] | None = None
+    reserved: tuple[QueueContext, Collection[str]] | None = None
+    """After the context that has the same inputs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,9 +78,10 @@ class Siblings:
         if known := self.cached_context(cluster):
             return known
         if self.is_stand_in:
-            return QueueContext.of(cluster, [])
-        context = self._context_with(cluster, self.resolve(cluster, self.nodes(cluster)))
-        if not cluster.engine.queues.restart_keys:
+            context = QueueContext.of(cluster, [])
+        else:
+            context = self._context_with(cluster, self.resolve(cluster, self.nodes(cluster)))
+        if not (self.is_stand_in or cluster.engine.queues.restart_keys):
             # How many replicas fit is unknown while a pool is absent or stopped.
             nodes = self.topology.nodes(cluster)
             is_whole = len({node.pool for node in nodes}) == len(cluster.spec.pools)
@@ -88,6 +92,13 @@ class Siblings:
     def cached_context(self, cluster: Cluster) -> QueueContext | None:
         last = self.cache.queue_context
         return last[1] if last and last[0] == self._inputs(cluster) else None
+
+    def reserved_queues(self, cluster: Cluster, context: QueueContext) -> Collection[str]:
+        """`context` is from `queue_context`."""
+        if (last := self.cache.reserved) is None or last[0] is not context:
+            found = context.rules.reserved(cluster.name, self.nodes(cluster), merging.flatten(cluster.layers))
+            last = self.cache.reserved = context, found
+        return last[1]
 
     def user_setting(self, cluster: Cluster) -> UserSetting:
         if (setting := self.cached_setting(cluster)) is None:
@@ -103,7 +114,7 @@ class Siblings:
         """All that the two depend on, but the ledger. The time counts, as an override may expire."""
         second = self.now.replace(microsecond=0) if self.overrides else None
         overrides = [(found.name, found.spec) for found in self.overrides]
-        return cluster.manifest.id, cluster.manifest.spec, overrides, self.topology, second
+        return cluster.manifest.id, cluster.manifest.spec, overrides, self.topology, second, self.is_stand_in
 
     def resolve(self, cluster: Cluster, nodes: Sequence[Node]) -> Desired:
         return resolve(cluster, self.overrides, nodes, self.ledger, self.now)

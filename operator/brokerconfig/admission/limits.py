@@ -10,10 +10,10 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.nodes import Values
 from brokerconfig.resources.grants import Labels
 from brokerconfig.resources.queues import running
-from brokerconfig.resources.queues.access import Access, access_of
+from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.limiting import Usage, check_creation, excess, usage_of
-from brokerconfig.resources.queues.policies import Policy, read_policy, values_of
+from brokerconfig.resources.queues.policies import Policy, PolicyReader, read_policy, values_of
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.resources.queues.totals import Total, Totals
 
@@ -21,20 +21,23 @@ from brokerconfig.resources.queues.totals import Total, Totals
 class Neighbours:
     """One namespace's policies in the order in which they get room, and the cluster's own patterns."""
 
-    def __init__(self, manifests: Sequence[PolicyManifest] = ()) -> None:
-        self._manifests = manifests
+    def __init__(self, manifests: Sequence[PolicyManifest] = (), read: PolicyReader = read_policy) -> None:
+        self._manifests, self._read = manifests, read
         self._seen: dict[str, Total] | None = None
         self._totals = Totals({})
 
     @classmethod
-    def of(cls, namespace: str, policies: Iterable[PolicyManifest]) -> "Neighbours":
+    def of(
+        cls, namespace: str, policies: Iterable[PolicyManifest], read: PolicyReader = read_policy
+    ) -> "Neighbours":
         return cls(
             [
                 policy
                 for policy in policies
                 if policy.namespace == namespace
                 or (policy.is_pattern and policy.namespace == policy.cluster_namespace)
-            ]
+            ],
+            read,
         )
 
     def __len__(self) -> int:
@@ -47,7 +50,7 @@ class Neighbours:
         return self._seen.get(policy.id) or self._totals.besides(policy.namespace, policy.subject)
 
     def _count(self, context: QueueContext, labels: Labels | None) -> dict[str, Total]:
-        read = list(_read(self._manifests, context, labels))
+        read = list(_read(self._manifests, context, labels, self._read))
         patterns = PolicySet(policy for _, policy in read if policy.is_pattern)
         named = [(manifest, policy) for manifest, policy in read if not policy.is_pattern]
         totals, seen = self._totals, {}
@@ -112,18 +115,20 @@ def _check_pattern(
 
 
 def _read(
-    manifests: Sequence[PolicyManifest], context: QueueContext, labels: Labels | None
+    manifests: Sequence[PolicyManifest], context: QueueContext, labels: Labels | None, read: PolicyReader
 ) -> Iterator[tuple[PolicyManifest, Policy]]:
     """Most of a namespace's policies differ only in their queue's name, and one of those is parsed."""
     alike: dict[str, Policy] = {}
     for manifest in manifests:
-        access = access_of(manifest, context.grants, labels)
+        access = context.tenants.access(manifest, labels)
         settings = repr((manifest.namespace, access, manifest.deleting, {**manifest.spec, "queue": None}))
-        if settings not in alike:
-            alike[settings] = read_policy(
+        if twin := alike.get(settings):
+            yield manifest, replace(twin, id=manifest.id, subject=manifest.subject)
+        else:
+            alike[settings] = read(
                 manifest, context, Access.FULL if access is Access.UNKNOWN else access, labels
             )
-        yield manifest, replace(alike[settings], id=manifest.id, subject=manifest.subject)
+            yield manifest, alike[settings]
 
 
 def _has_queue(manifest: PolicyManifest) -> bool:

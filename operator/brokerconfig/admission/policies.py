@@ -21,7 +21,6 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import same, show
 from brokerconfig.config.clusters import Cluster
-from brokerconfig.config.merging import flatten
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue
 from brokerconfig.plans.queues import policy_changes
@@ -32,7 +31,7 @@ from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting
 from brokerconfig.resources.queues.merging import merge
 from brokerconfig.resources.queues.plan import check_partitions
-from brokerconfig.resources.queues.policies import Policy, check_shape, read_policy, values_of
+from brokerconfig.resources.queues.policies import Policy, PolicyReader, check_shape, read_policy, values_of
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.state.resource_ledger import OWNER
 from brokerconfig.wording import some_of
@@ -48,10 +47,15 @@ class PolicySiblings:
     """The labels of the policy's namespace."""
     neighbours: limits.Neighbours = field(default_factory=limits.Neighbours)
     """Needed only for a tenant, where the cluster sets limits."""
+    read: PolicyReader = read_policy
 
 
 def judge_policy(
-    new: PolicyManifest, old: PolicyManifest | None, siblings: Siblings, peers: PolicySiblings
+    new: PolicyManifest,
+    old: PolicyManifest | None,
+    siblings: Siblings,
+    peers: PolicySiblings,
+    with_plan: bool = True,
 ) -> Judgement:
     shrinking = list(_check_partitions(new, old))
     cluster = siblings.readable_cluster()
@@ -59,9 +63,9 @@ def judge_policy(
         return Judgement([*check_shape(new), *shrinking], without_cluster(new))
 
     context = siblings.queue_context(cluster)
-    access = access_of(new, context.grants, peers.labels)
+    access = context.tenants.access(new, peers.labels)
     # The rest of the policy can be checked without the labels.
-    policy = read_policy(new, context, Access.FULL if access is Access.UNKNOWN else access, peers.labels)
+    policy = peers.read(new, context, Access.FULL if access is Access.UNKNOWN else access, peers.labels)
     warnings = advise(*policy.warnings)
     if access is Access.UNKNOWN:
         warnings += without_labels(new.namespace)
@@ -70,9 +74,9 @@ def judge_policy(
         return Judgement(faults, warnings)
 
     others = [other for other in peers.policies if other.id != new.id]
-    policy_set = _policy_set_of(context, policy, others)
+    policy_set = _policy_set_of(context, policy, others, peers.read)
     patterns = [] if policy.is_pattern else policy_set.patterns_on(policy.subject, policy)
-    before = read_policy(old, context, policy.access, peers.labels) if old else None
+    before = peers.read(old, context, policy.access, peers.labels) if old else None
     if policy.is_tenant and policy.access is not Access.NONE and not policy.faults:
         beyond = policy.ungranted or _check_tenant(context, old, before, policy, patterns, policy_set)
         if beyond:
@@ -89,7 +93,7 @@ def judge_policy(
             return Judgement([], warnings + warn(WarningKind.STALL, *map(_not_permitted, excess)))
 
     inherited = _inherited(cluster, context, patterns)
-    reserved = _reserved_name(cluster, siblings, new, old)
+    reserved = _reserved_name(siblings.reserved_queues(cluster, context), new, old)
     if refusals := [*reserved, *_refused_changes(context, old, before, policy, inherited)]:
         return Judgement([], warnings + warn(WarningKind.STALL, *refusals))
     warnings += warn(WarningKind.STALL, *_stalls(context, old, policy, policy_set.lookalikes(policy)))
@@ -110,8 +114,8 @@ def judge_policy(
                 warnings += advise(Finding(policy.path_of([key], f"spec.config.{key}"), message))
         before, policy = before and _without(before, overridden), _without(policy, overridden)
     runs = running.of(old) if old else running.AS_DECLARED
-    changes = list(policy_changes(context, before, policy, inherited, runs))
-    warnings += of_changes(changes)
+    changes = list(policy_changes(context, before, policy, inherited, runs)) if with_plan else []
+    warnings += of_changes(changes) if changes else ()
     ran = runs.instead_of(before, policy) if before and runs.has_queue else None
     if ran and ran.partitions and ran.partitions < (policy.partitions or 0):
         warnings += advise("more partitions move keys: a key's new messages may be read before its old ones")
@@ -137,7 +141,9 @@ def _obstacle(new: PolicyManifest, policy: Policy, labels: Labels | None) -> str
     return f"{why}; use a name that matches {some_of(policy.granted, 8)}, or {ask}"
 
 
-def _policy_set_of(context: QueueContext, policy: Policy, others: Sequence[PolicyManifest]) -> PolicySet:
+def _policy_set_of(
+    context: QueueContext, policy: Policy, others: Sequence[PolicyManifest], read: PolicyReader
+) -> PolicySet:
     """The patterns in force that match the policy's queue, and the policies for other queues."""
 
     def is_relevant(other: PolicyManifest) -> bool:
@@ -146,7 +152,7 @@ def _policy_set_of(context: QueueContext, policy: Policy, others: Sequence[Polic
         return other.subject != policy.subject
 
     relevant = () if policy.is_pattern else filter(is_relevant, others)
-    return PolicySet(read_policy(other, context, Access.FULL) for other in relevant)
+    return PolicySet(read(other, context, Access.FULL, None) for other in relevant)
 
 
 def _outranked_keys(
@@ -263,12 +269,9 @@ def _rivalry(
 
 
 def _reserved_name(
-    cluster: Cluster, siblings: Siblings, new: PolicyManifest, old: PolicyManifest | None
+    reserved: Collection[str], new: PolicyManifest, old: PolicyManifest | None
 ) -> Iterator[Finding]:
-    rules = cluster.engine.queues
-    if new.is_pattern or (old and old.is_true("Applied")):
-        return
-    if new.subject in rules.reserved(cluster.name, siblings.nodes(cluster), flatten(cluster.layers)):
+    if new.subject in reserved and not new.is_pattern and not (old and old.is_true("Applied")):
         message = f"the brokers keep a queue named {new.subject} for themselves; name another in spec.queue"
         yield Finding("spec.queue" if "queue" in new.spec else "metadata.name", message)
 
@@ -285,7 +288,10 @@ def _refused_changes(
         return
     for refusal in context.rules.check_change({**inherited, **before.values}, {**inherited, **policy.values}):
         yield replace(refusal, path=before.path_of(refusal.keys, "spec.config"))
-    for key in (key for key in context.catalog if key.mode is Mode.FIXED and not key.head):
+    is_edited = before.values != policy.values
+    for key in (
+        (key for key in context.catalog if key.mode is Mode.FIXED and not key.head) if is_edited else ()
+    ):
         was, new = (context.catalog.effective(key.name, version.values) for version in (before, policy))
         if was != new and before.subject == policy.subject:
             message = (

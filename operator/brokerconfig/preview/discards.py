@@ -29,20 +29,29 @@ def queue_discards(
     # An external cluster's own files are unknown, and a limit deletes nothing without a cleanup policy.
     builtin = context.rules.inherited(cluster.catalog.version, {}) if cluster.is_external else {}
     variants = [{**builtin, **variant} for variant in passed_on(cluster, after.specs.resolve(ledger, now))]
-    old, new = before.policy_set(context), after.policy_set(context)
+    globs = {policy.subject for policy in (*before.policies, *after.policies) if policy.is_pattern}
+    edited_globs = globs & edited
+
+    def is_reached(name: str) -> bool:
+        return name in edited or any(matches(name, glob) for glob in edited_globs)
+
+    old, new = (
+        side.policy_set(
+            context, (found for found in side.policies if found.subject in globs or is_reached(found.subject))
+        )
+        for side in (before, after)
+    )
     adopting: dict[str, frozenset[str]] = {}
     in_doubt = set[str]()
     for manifest in before.policies:
-        state, was, becomes = running.of(manifest), old.get(manifest.id), new.get(manifest.id)
-        if was and becomes and (state.values or was.suspended):
+        was, becomes = old.get(manifest.id), new.get(manifest.id)
+        if was and becomes and ((state := running.of(manifest)).values or was.suspended):
             old.put(manifest.id, state.instead_of(was, becomes))
             adopting[manifest.id] = state.adopting
             in_doubt.update([manifest.id] if was.suspended or state.is_drifted else ())
-    globs = {pattern.subject for pattern in (*old.patterns, *new.patterns)}
-    edited_globs = globs & edited
 
     for name in sorted({*old.names, *globs}):
-        if variants and (name in edited or any(matches(name, glob) for glob in edited_globs)):
+        if variants and is_reached(name):
             for proposal, losses in predict_discards(context, old, new, name, variants, adopting).items():
                 reporter = f"brokercluster/{cluster.name}", cluster.manifest.discard_annotation
                 if policy := new.get(proposal.reporter):

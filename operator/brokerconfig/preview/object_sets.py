@@ -2,14 +2,14 @@
 
 import base64
 import contextlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
-from brokerconfig.api.cluster import LabelSelector
+from brokerconfig.api.cluster import LabelSelector, QueueGrant
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.user import UserManifest
 from brokerconfig.config.clusters import Cluster, try_cluster
@@ -28,11 +28,11 @@ from brokerconfig.manifests.objects import (
 from brokerconfig.plans.dry_run import Specs
 from brokerconfig.platforms.declared import DeclaredWorkloads, WorkloadReader
 from brokerconfig.resources.claims import choose_owner
-from brokerconfig.resources.grants import NAME_LABEL, Labels, grant_of
+from brokerconfig.resources.grants import NAME_LABEL, Labels, grant_of, selecting
 from brokerconfig.resources.queues import starts
 from brokerconfig.resources.queues.access import Access, access_of
 from brokerconfig.resources.queues.context import QueueContext
-from brokerconfig.resources.queues.policies import Policy, read_policy
+from brokerconfig.resources.queues.policies import Policy, PolicyReader, remembering_reader
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.state.ledger import Ledger
 
@@ -74,8 +74,26 @@ class ClusterObjects:
         return sorted(found, key=lambda manifest: manifest.name)
 
     @cached_property
+    def policy_of(self) -> dict[Object, PolicyManifest]:
+        return {child: PolicyManifest.of(child.body) for child in self.children if child.kind == POLICY}
+
+    @cached_property
     def policies(self) -> list[PolicyManifest]:
-        return [PolicyManifest.of(child.body) for child in self.children if child.kind == POLICY]
+        return list(self.policy_of.values())
+
+    @cached_property
+    def read_policy(self) -> PolicyReader:
+        return remembering_reader()
+
+    @cached_property
+    def _grants_by_name(self) -> list[QueueGrant]:
+        """Those that ask for no other label."""
+        grants = self.cluster.spec.queue_access if self.cluster else ()
+        return [grant for grant in grants if _selects_by_name(grant.namespace_selector)]
+
+    @cached_property
+    def _certain_grants(self) -> Callable[[str], list[QueueGrant]]:
+        return cache(lambda namespace: selecting(self._grants_by_name, namespace, {NAME_LABEL: namespace}))
 
     @cached_property
     def users(self) -> list[UserManifest]:
@@ -122,9 +140,9 @@ class ClusterObjects:
         if namespace := self.object_set.get(Identity(NAMESPACE, "", policy.namespace)):
             return {**namespace.labels, **by_name}
         grants = self.cluster.spec.queue_access if self.cluster else ()
-        certain = [grant for grant in grants if _selects_by_name(grant.namespace_selector)]
-        access, deletes = access_of(policy, certain, by_name), policy.spec.get("deletionPolicy") == "Delete"
-        if access is Access.NONE and len(certain) == len(grants):
+        access = access_of(policy, self._certain_grants(policy.namespace), by_name)
+        deletes = policy.spec.get("deletionPolicy") == "Delete"
+        if access is Access.NONE and len(self._grants_by_name) == len(grants):
             return by_name
         return by_name if access is Access.FULL or (access is Access.NO_DELETE and not deletes) else None
 
@@ -134,23 +152,22 @@ class ClusterObjects:
         if found := self.object_set.get(Identity(NAMESPACE, "", namespace)):
             return {**found.labels, **by_name}
         grants = self.cluster.spec.queue_access if self.cluster else ()
-        certain = [grant for grant in grants if _selects_by_name(grant.namespace_selector)]
-        least, most = grant_of(certain, namespace, by_name), grant_of(grants, namespace, None)
+        least, most = grant_of(self._grants_by_name, namespace, by_name), grant_of(grants, namespace, None)
         return by_name if least == replace(most, is_certain=True) else None
 
-    def policy_set(self, context: QueueContext) -> PolicySet:
+    def policy_set(self, context: QueueContext, among: Iterable[PolicyManifest] | None = None) -> PolicySet:
         """A namespace whose labels are not known is taken to have the access that it asks for."""
         policy_set, alike = PolicySet(), dict[str, Policy]()
-        for manifest in self.policies:
+        for manifest in self.policies if among is None else among:
             id, queue, settings = manifest.id, manifest.subject, _settings(manifest, context)
             if twin := alike.get(settings):
                 key = context.rules.collision_key(queue)
                 policy_set.put(id, replace(twin, id=id, subject=queue, collision_key=key))
                 continue
             labels = self.labels_for(manifest)
-            access = access_of(manifest, context.grants, labels)
+            access = context.tenants.access(manifest, labels)
             access = Access.FULL if access is Access.UNKNOWN else access
-            policy_set.put(id, policy := read_policy(manifest, context, access, labels))
+            policy_set.put(id, policy := self.read_policy(manifest, context, access, labels))
             if settings:
                 alike[settings] = policy
         return policy_set

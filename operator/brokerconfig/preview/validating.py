@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache
 
 from brokerconfig.admission.clusters import judge_cluster
-from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.admission.context import Judgement, ReviewCache, Siblings
 from brokerconfig.admission.limits import Neighbours
 from brokerconfig.admission.overrides import Resolution, judge_override
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
@@ -37,10 +37,12 @@ from brokerconfig.preview.object_sets import (
 )
 from brokerconfig.preview.users import user_stalls
 from brokerconfig.resources.claims import choose_owner
+from brokerconfig.resources.grants import prefix_of
 from brokerconfig.resources.queues.merging import merge
 from brokerconfig.state.ledger import Ledger
 
 _Stall = tuple[Object, Severity, Finding]
+_PUNCTUATION = re.compile(r"[\W_]")
 
 
 @dataclass(slots=True)
@@ -64,13 +66,14 @@ def validate(
         given.setdefault(cluster_of(obj), []).append(obj)
 
     denied: set[Identity] = set()
-    for identity, cluster in objects_by_cluster(object_set, platform, offline=True).items():
-        review = judge(cluster, given[identity], {}, Ledger(), now)
+    clusters = objects_by_cluster(object_set, platform, offline=True)
+    for identity, cluster in clusters.items():
+        review = judge(cluster, given[identity], {}, Ledger(), now, with_changes=False)
         problems += review.problems
         denied |= review.denied
         notes += [stand_in_note(cluster)] if cluster.is_stand_in else cluster.workloads.assumptions()
     admitted = {identity: obj for identity, obj in object_set.items() if identity not in denied}
-    for cluster in objects_by_cluster(admitted, platform, offline=True).values():
+    for cluster in (objects_by_cluster(admitted, platform, offline=True) if denied else clusters).values():
         problems += stalls(cluster, Ledger(), now, judged=admitted)
     return list(dict.fromkeys(problems)), notes
 
@@ -94,7 +97,12 @@ def repetitions(objects: Sequence[Object]) -> Iterator[InputProblem]:
 
 
 def judge(
-    objects: ClusterObjects, given: Sequence[Object], before: ObjectSet, ledger: Ledger, now: datetime
+    objects: ClusterObjects,
+    given: Sequence[Object],
+    before: ObjectSet,
+    ledger: Ledger,
+    now: datetime,
+    with_changes: bool = True,
 ) -> OfflineReview:
     """`given` has the cluster's objects that are applied."""
     review, admission = OfflineReview(), _OfflineAdmission(objects, ledger, now)
@@ -103,7 +111,7 @@ def judge(
         if old and old.body["spec"] == obj.body["spec"]:
             continue
         faults = schemas.admit({**obj.body, "metadata": {"name": "x"}}, old.body)[1] if old else []
-        judgement = Judgement(faults) if faults else admission.judge(obj, old)
+        judgement = Judgement(faults) if faults else admission.judge(obj, old, with_changes)
         review.problems += (obj.problem(Severity.DENIED, fault) for fault in judgement.faults)
         if judgement.faults:
             review.denied.add(obj.identity)
@@ -182,6 +190,7 @@ class _OfflineAdmission:
             objects.overrides,
             ledger,
             objects.policies,
+            cache=ReviewCache(objects.cluster),
             is_stand_in=objects.is_stand_in,
         )
         self._overrides = {obj for obj in objects.children if obj.kind == OVERRIDE}
@@ -190,16 +199,18 @@ class _OfflineAdmission:
         self._of_policies = replace(self.siblings, topology=objects.workloads.certain_topology())
         # A pattern that comes with the same apply will be in force too.
         self._patterns = [
-            replace(policy, status={"matchedQueues": 0, **policy.status})
+            (prefix_of(policy.subject), replace(policy, status={"matchedQueues": 0, **policy.status}))
             for policy in objects.policies
             if policy.is_pattern
         ]
-        self._neighbours = cache(lambda namespace: Neighbours.of(namespace, objects.policies))
+        self._neighbours = cache(
+            lambda namespace: Neighbours.of(namespace, objects.policies, objects.read_policy)
+        )
         self._namesakes: dict[str, list[PolicyManifest]] = {}
         for policy in objects.policies:
             self._namesakes.setdefault(_letters(policy.subject), []).append(policy)
 
-    def judge(self, obj: Object, old: Object | None) -> Judgement:
+    def judge(self, obj: Object, old: Object | None, with_changes: bool) -> Judgement:
         """What it does to brokers, users and other policies is left out: that is found for all together."""
         if obj.kind == CLUSTER:
             earlier = Manifest.of(old.body) if old else None
@@ -214,17 +225,21 @@ class _OfflineAdmission:
         if obj.kind == USER:
             labels = UserSiblings(labels=self._objects.labels_of(obj.identity.namespace))
             return judge_user(UserManifest.of(obj.body), None, self.siblings, labels, with_plan=False)
-        new = PolicyManifest.of(obj.body)
+        new = self._objects.policy_of.get(obj) or PolicyManifest.of(obj.body)
+        subject, is_pattern = new.subject, new.is_pattern
         # Of policies that are all new, the first to be applied claims the queue.
-        namesakes = self._namesakes.get(_letters(new.subject), [])
+        namesakes = self._namesakes.get(_letters(subject), [])
         ids = [other.id for other in namesakes]
         position = ids.index(new.id) if new.id in ids else len(ids)
         rivals = [
             other for index, other in enumerate(namesakes) if index < position or other.status.get("owner")
         ]
-        others = [*self._patterns, *(other for other in rivals if not other.is_pattern)]
-        peers = PolicySiblings(others, self._objects.labels_for(new), self._neighbours(new.namespace))
-        return judge_policy(new, PolicyManifest.of(old.body) if old else None, self._of_policies, peers)
+        others = [pattern for prefix, pattern in self._patterns if is_pattern or subject.startswith(prefix)]
+        others += (other for other in rivals if not other.is_pattern)
+        neighbours = self._neighbours(new.namespace)
+        peers = PolicySiblings(others, self._objects.labels_for(new), neighbours, self._objects.read_policy)
+        before = new if old is obj else PolicyManifest.of(old.body) if old else None
+        return judge_policy(new, before, self._of_policies, peers, with_changes)
 
 
 def _judge_keys(override: Manifest, stand_in: Cluster) -> Judgement:
@@ -270,10 +285,10 @@ def _queue_stalls(
     assert objects.cluster
     context = admission.siblings.queue_context(objects.cluster)
     policy_set, sources = objects.policy_set(context), {}
-    for obj in (obj for obj in objects.children if obj.kind == POLICY):
-        sources[PolicyManifest.of(obj.body).id] = obj
+    for obj, manifest in objects.policy_of.items():
+        sources[manifest.id] = obj
         if obj.identity not in judged:
-            judgement = admission.judge(obj, obj)
+            judgement = admission.judge(obj, obj, with_changes=False)
             for fault in judgement.faults + _policy_stalls(judgement):
                 yield obj, Severity.STALLS, fault
     for queue in policy_set.names:
@@ -285,4 +300,4 @@ def _queue_stalls(
 
 def _letters(name: str) -> str:
     """Names that may collide differ only in punctuation."""
-    return re.sub(r"[\W_]", "", name)
+    return _PUNCTUATION.sub("", name)

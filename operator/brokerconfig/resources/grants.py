@@ -31,11 +31,15 @@ class Grant:
         return not (self.queues or self.consume or self.groups or self.transactional_ids or self.principals)
 
 
-def grant_of(entries: Sequence[QueueGrant], namespace: str, labels: Labels | None) -> Grant:
+def selecting(entries: Sequence[QueueGrant], namespace: str, labels: Labels | None) -> list[QueueGrant]:
+    """Without the labels, those that may select the namespace."""
     if labels is None:
-        given = [entry for entry in entries if may_select(entry.namespace_selector, namespace)]
-    else:
-        given = [entry for entry in entries if selects(entry.namespace_selector, labels)]
+        return [entry for entry in entries if may_select(entry.namespace_selector, namespace)]
+    return [entry for entry in entries if selects(entry.namespace_selector, labels)]
+
+
+def grant_of(entries: Sequence[QueueGrant], namespace: str, labels: Labels | None) -> Grant:
+    given = selecting(entries, namespace, labels)
     return Grant(
         _joined(entry.queues for entry in given),
         _joined(entry.consume for entry in given),
@@ -97,6 +101,11 @@ def _holds(requirement: LabelRequirement, labels: Labels) -> bool:
 
 def matches(name: str, glob: str) -> bool:
     return fnmatchcase(name, glob.replace("[", "[[]"))
+
+
+def prefix_of(glob: str) -> str:
+    """The text before the first wildcard, which rules out most names at once."""
+    return glob.partition("*")[0].partition("?")[0]
 
 
 def covers(outer: str, inner: str) -> bool:

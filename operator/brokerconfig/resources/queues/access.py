@@ -2,10 +2,25 @@
 
 import enum
 from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from brokerconfig.api.cluster import QueueGrant
 from brokerconfig.api.policy import PolicyManifest
-from brokerconfig.resources.grants import Labels, any_covers, may_select, selects
+from brokerconfig.engines.queues import QueueRules
+from brokerconfig.resources.grants import (
+    Grant,
+    Labels,
+    any_covers,
+    grant_of,
+    may_select,
+    prefix_of,
+    selecting,
+    selects,
+)
+from brokerconfig.resources.limits import QueueLimits, queue_limits
+
+_MOST_TENANTS = 512
 
 
 class Access(enum.Enum):
@@ -14,6 +29,45 @@ class Access(enum.Enum):
     NONE = enum.auto()
     UNKNOWN = enum.auto()
     """The namespace's labels could not be read."""
+
+
+class Tenant(NamedTuple):
+    """What a cluster's `queueAccess` means for one namespace."""
+
+    entries: Sequence[QueueGrant]
+    """Those that select it, or may."""
+    grant: Grant
+    limits: QueueLimits | None
+
+
+class Tenants:
+    """A cluster's grants by namespace, so that each policy need not search them all."""
+
+    def __init__(self, entries: Sequence[QueueGrant], rules: QueueRules) -> None:
+        self._entries, self._rules = entries, rules
+        self._known: dict[object, Tenant] = {}
+
+    def of(self, namespace: str, labels: Labels | None) -> Tenant:
+        key = namespace, None if labels is None else tuple(labels.items())
+        if (tenant := self._known.get(key)) is None:
+            entries = selecting(self._entries, namespace, labels)
+            grant = grant_of(entries, namespace, labels)
+            # Without the labels, it is not known which of several entries select the namespace.
+            is_known = grant.is_certain or len(grant.limits) == 1
+            tenant = Tenant(entries, grant, queue_limits(grant.limits, self._rules) if is_known else None)
+            if len(self._known) >= _MOST_TENANTS:
+                self._known.clear()
+            self._known[key] = tenant
+        return tenant
+
+    def access(self, manifest: PolicyManifest, labels: Labels | None) -> Access:
+        return access_of(manifest, self.of(manifest.namespace, labels).entries, labels)
+
+    @cached_property
+    def globs(self) -> list[tuple[str, str]]:
+        """Each granted glob, after the text with which every collision key in it begins."""
+        fold = self._rules.collision_key
+        return [(prefix_of(fold(glob)), glob) for entry in self._entries for glob in entry.queues]
 
 
 def access_of(manifest: PolicyManifest, grants: Sequence[QueueGrant], labels: Labels | None) -> Access:

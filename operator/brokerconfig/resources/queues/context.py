@@ -1,7 +1,7 @@
 """What a BrokerCluster means for its queues."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from brokerconfig.api.cluster import Drift, QueueGrant
 from brokerconfig.api.problems import Problem
@@ -14,6 +14,7 @@ from brokerconfig.engines.other_operators import Reservations
 from brokerconfig.engines.queues import QueueRules
 from brokerconfig.resources.controller.drift import Difference
 from brokerconfig.resources.limits import binds_queues
+from brokerconfig.resources.queues.access import Tenants
 
 
 def passed_on(cluster: Cluster, desired: Desired | None) -> list[Values]:
@@ -81,6 +82,10 @@ class QueueContext:
     """The globs of the queues that may be changed while that operator's objects cannot be read."""
     is_external: bool = False
     """A preview can then only guess `inherited`."""
+    tenants: Tenants = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tenants", Tenants(self.grants, self.rules))
 
     @classmethod
     def of(cls, cluster: Cluster, nodes: Sequence[Node]) -> "QueueContext":

@@ -1,6 +1,6 @@
 """Reads and validates a QueuePolicy's spec on its own, without the other policies."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from brokerconfig.api.parsing import InvalidSpecError, parse_spec
@@ -20,8 +20,8 @@ from brokerconfig.catalog.values import (
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Portable, Translation
 from brokerconfig.resources.claims import Claim
-from brokerconfig.resources.grants import Labels, covers, grant_of
-from brokerconfig.resources.limits import QueueLimits, queue_limits, read_retention
+from brokerconfig.resources.grants import Labels, covers
+from brokerconfig.resources.limits import QueueLimits, read_retention
 from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.wording import some_of
@@ -113,59 +113,81 @@ def read_policy(
     manifest: PolicyManifest, context: QueueContext, access: Access, labels: Labels | None = None
 ) -> Policy:
     """`labels` are the labels of the policy's namespace, if they are known."""
-    misnamed = list(_check_subject(manifest, context))
+    id, subject, misnamed = manifest.id, manifest.subject, list(_check_subject(manifest, context))
     is_tenant = manifest.namespace != manifest.cluster_namespace
-    grant = grant_of(context.grants, manifest.namespace, labels) if is_tenant else None
-    # Without the labels, it is not known which of several entries select the namespace.
-    is_known = grant and (grant.is_certain or len(grant.limits) == 1)
-    limits = queue_limits(grant.limits, context.rules) if grant and is_known else None
+    tenant = context.tenants.of(manifest.namespace, labels) if is_tenant else None
+    limits = tenant.limits if tenant else None
+    spec, reading = _read_spec(manifest, context)
     policy = Policy(
-        id=manifest.id,
+        id=id,
         uid=manifest.uid,
         generation=manifest.generation,
         created=manifest.created,
-        subject=manifest.subject,
+        subject=subject,
         is_pattern=manifest.is_pattern,
         access=access,
         deleting=manifest.deleting,
         has_finalizer=manifest.has_finalizer,
-        was_owner=not misnamed and manifest.status.get("owner") == manifest.id,
+        was_owner=not misnamed and manifest.status.get("owner") == id,
         deletes=manifest.spec.get("deletionPolicy") == "Delete",
         suspended=manifest.spec.get("suspend") is True,
         discard_annotation=manifest.discard_annotation,
         retry_request=manifest.retry_request,
-        collision_key=context.rules.collision_key(manifest.subject),
+        collision_key=context.rules.collision_key(subject),
         is_tenant=is_tenant,
-        granted=grant.queues if grant else (),
+        granted=tenant.grant.queues if tenant else (),
         limits=limits,
         had=manifest.status.get("partitions", 0) if limits else 0,
+        priority=spec.priority if spec else 0,
+        partitions=spec.partitions if spec else None,
+        replicas=spec.replicas if spec else None,
+        values=reading.values,
+        faults=(*misnamed, *reading.faults),
+        warnings=tuple(reading.warnings),
+        paths={key: path for key, path in reading.paths.items() if path != f"spec.config.{key}"},
     )
+    if not (is_tenant and spec):
+        return policy
+    findings = context.rules.check_tenant(policy.values)
+    forbidden = tuple(replace(finding, path=policy.path_of(finding.keys)) for finding in findings)
+    ungranted = tuple(_check_references(policy, context))
+    return replace(policy, forbidden=forbidden, ungranted=ungranted) if forbidden or ungranted else policy
+
+
+PolicyReader = Callable[[PolicyManifest, QueueContext, Access, Labels | None], Policy]
+
+
+def remembering_reader() -> PolicyReader:
+    """`read_policy` for a preview, whose steps each ask for every policy. It forgets nothing."""
+    known: dict[object, tuple[Policy, object]] = {}
+
+    def read(
+        manifest: PolicyManifest, context: QueueContext, access: Access, labels: Labels | None
+    ) -> Policy:
+        of_context = context.rules, context.catalog, id(context.grants)
+        key = id(manifest), of_context, access, None if labels is None else tuple(labels.items())
+        if (found := known.get(key)) is None:
+            # An object is kept, so that no other gets its id.
+            found = known[key] = read_policy(manifest, context, access, labels), (manifest, context.grants)
+        return found[0]
+
+    return read
+
+
+def _read_spec(manifest: PolicyManifest, context: QueueContext) -> tuple[PolicySpec | None, Reading]:
     try:
         spec = parse_spec(PolicySpec, manifest.spec)
     except InvalidSpecError as error:
-        return replace(policy, faults=(*misnamed, *error.faults))
+        return None, Reading(faults=error.faults)
     portable, faults = read_portable(spec)
     reading = _read_values(spec, portable, context)
+    reading.faults[:0] = faults
     routing = context.rules.routing
     for key, queue in routing.outlets(reading.values).items() if routing else ():
         if queue == manifest.subject:
             message = "is the queue itself, so a message would go round for ever; name another queue"
             reading.faults.append(Finding(reading.paths[key], message))
-    policy = replace(
-        policy,
-        priority=spec.priority,
-        partitions=spec.partitions,
-        replicas=spec.replicas,
-        values=reading.values,
-        faults=(*misnamed, *faults, *reading.faults),
-        warnings=tuple(reading.warnings),
-        paths={key: path for key, path in reading.paths.items() if path != f"spec.config.{key}"},
-    )
-    if not is_tenant:
-        return policy
-    findings = context.rules.check_tenant(policy.values)
-    forbidden = tuple(replace(finding, path=policy.path_of(finding.keys)) for finding in findings)
-    return replace(policy, forbidden=forbidden, ungranted=tuple(_check_references(policy, context)))
+    return spec, reading
 
 
 def check_shape(manifest: PolicyManifest) -> list[Finding]:
@@ -201,7 +223,7 @@ def _read_values(spec: PolicySpec, portable: Portable, context: QueueContext) ->
     reading = read_config(context.catalog, spec.config, "spec.config")
     for key, value in list(reading.values.items()):
         # A team must not be able to make a broker read its files or variables.
-        if has_placeholder(value) or has_reference(value):
+        if isinstance(value, str | tuple) and (has_placeholder(value) or has_reference(value)):
             del reading.values[key]
             message = "a queue's keys take no placeholders; write it out"
             reading.faults.append(Finding(reading.paths[key], message))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from brokerconfig.config.queue_overrides import QueueOverride
 from brokerconfig.resources.claims import Claims
-from brokerconfig.resources.grants import matches
+from brokerconfig.resources.grants import matches, prefix_of
 from brokerconfig.resources.queues.policies import Policy
 
 
@@ -42,7 +42,7 @@ class PolicySet(Claims[Policy]):
         elif claim and claim.subject not in (alike := self._alike.get(claim.collision_key, ())):
             self._alike[claim.collision_key] = (*alike, claim.subject)
         if (before and before.is_pattern) or (claim and claim.is_pattern):
-            self._prefixes = [(p.subject.partition("*")[0].partition("?")[0], p) for p in self._patterns]
+            self._prefixes = [(prefix_of(p.subject), p) for p in self._patterns]
 
     @property
     def patterns(self) -> Sequence[Policy]:

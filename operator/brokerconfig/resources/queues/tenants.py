@@ -126,14 +126,15 @@ def _check_restarts(policy: Policy, running: Values, keys: Iterable[str]) -> Ite
 
 def _check_name(context: QueueContext, policy: Policy, lookalikes: Iterable[Policy]) -> Iterator[Finding]:
     name, fold = policy.subject, context.rules.collision_key
+    folded = fold(name)
     declared = (other.subject for other in lookalikes if not other.is_tenant)
     taken = [f"{other}, which the cluster's namespace declares" for other in declared]
     # Other tenants' names are found through their grants, so it does not matter who comes first.
     taken += (
         f"a name in {glob}, which spec.queueAccess gives to others"
-        for grant in context.grants
-        for glob in grant.queues
-        if glob not in policy.granted and matches(fold(name), fold(glob)) and not matches(name, glob)
+        for prefix, glob in context.tenants.globs
+        if folded.startswith(prefix) and glob not in policy.granted
+        if matches(folded, fold(glob)) and not matches(name, glob)
     )
     if taken:
         message = f"{name} collides with {taken[0]}, and only one of the two can exist; choose another name"
