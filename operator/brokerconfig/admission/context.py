@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import NamedTuple
 
 from brokerconfig.admission import approvals
 from brokerconfig.admission.warnings import AdmissionWarning, WarningKind, advise, of_plan, warn
@@ -17,7 +18,7 @@ from brokerconfig.config.clusters import Cluster, try_cluster
 from brokerconfig.config.desired import Desired, resolve
 from brokerconfig.config.layers import Layer
 from brokerconfig.config.queue_overrides import queue_overrides
-from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.manifests.objects import POLICY
 from brokerconfig.plans.brokers import plan_edit
 from brokerconfig.plans.declared_users import UserSetting
@@ -35,6 +36,14 @@ from brokerconfig.wording import some_of
 log = logging.getLogger(__name__)
 
 
+class QueueFacts(NamedTuple):
+    """What the cluster's own spec means for every queue."""
+
+    reserved: Collection[str]
+    """The names that the brokers keep for themselves."""
+    inherited: Values
+
+
 @dataclass(slots=True)
 class ReviewCache:
     """The last results, because thousands of policies or users in a row usually share one cluster.
@@ -46,7 +55,7 @@ class ReviewCache:
     queue_context: tuple[object, QueueContext] | None = None
     """After the inputs that it follows from."""
     user_setting: tuple[object, UserSetting] | None = None
-    reserved: tuple[QueueContext, Collection[str]] | None = None
+    queue_facts: tuple[QueueContext, QueueFacts] | None = None
     """After the context that has the same inputs."""
 
 
@@ -93,11 +102,14 @@ class Siblings:
         last = self.cache.queue_context
         return last[1] if last and last[0] == self._inputs(cluster) else None
 
-    def reserved_queues(self, cluster: Cluster, context: QueueContext) -> Collection[str]:
+    def queue_facts(self, cluster: Cluster, context: QueueContext) -> QueueFacts:
         """`context` is from `queue_context`."""
-        if (last := self.cache.reserved) is None or last[0] is not context:
-            found = context.rules.reserved(cluster.name, self.nodes(cluster), merging.flatten(cluster.layers))
-            last = self.cache.reserved = context, found
+        if (last := self.cache.queue_facts) is None or last[0] is not context:
+            facts = QueueFacts(
+                context.rules.reserved(cluster.name, self.nodes(cluster), merging.flatten(cluster.layers)),
+                context.rules.inherited(cluster.catalog.version, cluster.layers[0].values),
+            )
+            last = self.cache.queue_facts = context, facts
         return last[1]
 
     def user_setting(self, cluster: Cluster) -> UserSetting:

@@ -92,8 +92,9 @@ def judge_policy(
         if excess := limits.check(context, old, before, policy, patterns, taken):
             return Judgement([], warnings + warn(WarningKind.STALL, *map(_not_permitted, excess)))
 
-    inherited = _inherited(cluster, context, patterns)
-    reserved = _reserved_name(siblings.reserved_queues(cluster, context), new, old)
+    facts = siblings.queue_facts(cluster, context)
+    inherited = _inherited(facts.inherited, context, patterns)
+    reserved = _reserved_name(facts.reserved, new, old)
     if refusals := [*reserved, *_refused_changes(context, old, before, policy, inherited)]:
         return Judgement([], warnings + warn(WarningKind.STALL, *refusals))
     warnings += warn(WarningKind.STALL, *_stalls(context, old, policy, policy_set.lookalikes(policy)))
@@ -102,7 +103,7 @@ def judge_policy(
         warnings += advise(*_left_out_for_rolls(context, policy))
     elif cluster.spec.rollout.when_unsafe != "Proceed" and not cluster.is_external:
         warnings += advise(*_holds_up_rolls(context, old, policy, patterns))
-    if outranked := _outranked_keys(context, policy, others):
+    if outranked := policy.is_pattern and _outranked_keys(context, policy, others):
         for key, id in outranked.items():
             message = f"reaches no queue, since QueuePolicy {id} wins"
             warnings += advise(Finding(policy.path_of([key], "spec.config"), message))
@@ -160,7 +161,7 @@ def _outranked_keys(
 ) -> dict[str, str]:
     """A pattern's keys that a stronger pattern sets on all its queues, each with that pattern's id."""
     policy_set = PolicySet()
-    for other in others if pattern.is_pattern else ():
+    for other in others:
         is_in_force = other.status.get("matchedQueues") is not None and not other.deleting
         # Another tenant's pattern skips this namespace's queues.
         may_reach = other.namespace in (other.cluster_namespace, pattern.namespace)
@@ -328,7 +329,6 @@ def _stalls(
         yield Finding("", f"partitions cannot be taken away, if the queue has got its {asked} by now")
 
 
-def _inherited(cluster: Cluster, context: QueueContext, patterns: Sequence[Policy]) -> Values:
+def _inherited(shared: Values, context: QueueContext, patterns: Sequence[Policy]) -> Values:
     """What the queue runs for the keys that its own policy does not set, as far as the specs tell."""
-    shared = context.rules.inherited(cluster.catalog.version, cluster.layers[0].values)
     return {**shared, **(context.inherited[0] if context.inherited else {}), **values_of(patterns)}

@@ -9,6 +9,7 @@ from brokerconfig.catalog import suggestions, values
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import SECRET_KEY_REF, flatten, path_of
 from brokerconfig.catalog.keys import Catalog, Key, Mode
+from brokerconfig.catalog.remembering import remembering
 from brokerconfig.catalog.units import amount
 from brokerconfig.catalog.values import BadValueError, Type, Value, show
 
@@ -83,6 +84,14 @@ def read_value(key: Key, raw: object) -> Value:
     return value
 
 
+@remembering
+def read_named(raw: object, catalog: Catalog, name: str) -> Value:
+    """As `read_value`, for a name that the catalog has."""
+    key = catalog.find(name)
+    assert key
+    return read_value(key, raw)
+
+
 def typed(key: Key, raw: object) -> Value | None:
     """In the spelling that admission gives it, with no check of its range. None if it is of another type."""
     try:
@@ -138,8 +147,10 @@ class _Reader:
                 raise BadValueError("refers to the operator's own provider; write a secretKeyRef instead")
             elif key and key.sensitive and not self._catalog.resolves_references:
                 raise BadValueError(f"{_IN_THE_CLEAR}; write a secretKeyRef")
+            elif key:
+                value = self._in_head_unit(key, read_named(raw, self._catalog, name))
             else:
-                value = self._in_head_unit(key, read_value(key, raw)) if key else values.parse_untyped(raw)
+                value = values.parse_untyped(raw)
             self._keep(name, head, value, secret=key is None or key.sensitive)
         except BadValueError as error:
             self.reading.faults.append(Finding(path_of(self._path, name), str(error), (head,)))

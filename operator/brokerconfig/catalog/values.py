@@ -4,8 +4,10 @@ import enum
 import json
 import math
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
+from typing import Any
 
 from brokerconfig.catalog import units
 from brokerconfig.catalog.units import Unit
@@ -186,7 +188,10 @@ def _string(raw: object) -> str:
 
 
 def parse_list(raw: object) -> tuple[str, ...]:
-    items = raw if isinstance(raw, list | tuple) else [raw]
+    items: Sequence[Any] = raw if isinstance(raw, list | tuple) else [raw]
+    if set(map(type, items)) == {str} and (text := ",".join(items)).isprintable():
+        # Each broker's file may list every other broker, so this takes no step in Python for an item.
+        return tuple(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
     if any(item is None or isinstance(item, list | tuple | dict) for item in items):
         raise BadValueError("must be a flat list of text, or text with commas; quote an item that has ': '")
     pieces = (piece.strip() for item in items for piece in _string(item).split(","))

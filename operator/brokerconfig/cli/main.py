@@ -77,6 +77,7 @@ def main(
     call.default_map = {str(call.invoked_subcommand): given}
     if call.invoked_subcommand in _OFFLINE:
         # Looking for garbage among the imports, and again at the exit, is a seventh of a short run.
-        gc.disable()
-        call.call_on_close(gc.enable)
+        if gc.isenabled():
+            gc.disable()
+            call.call_on_close(gc.enable)
         atexit.register(gc.freeze)

@@ -139,7 +139,7 @@ class _Anchored(NamedTuple):
 
 class _Builder:
     def __init__(self, chunk: str, offset: int, budget: _Budget) -> None:
-        self._events: Iterator[Any] = yaml.parse(chunk, _Loader)
+        self._events: Iterator[Any] = iter(_Loader(chunk).get_event, None)
         self._offset = offset
         self._budget = budget
         self._anchors: dict[str, _Anchored] = {}

@@ -40,16 +40,17 @@ class Input:
     """Those of them that are no Kubernetes objects, such as a chart's values."""
 
 
-def load(paths: Sequence[Path | str], namespace: str) -> Input:
-    """`namespace` is for the objects that name none."""
-    found = Input()
+def load(paths: Sequence[Path | str], namespace: str, twins: Twins | None = None) -> Input:
+    """`namespace` is for the objects that name none. Calls with the same one can share `twins`."""
+    found, twins = Input(), twins or Twins()
     seen = set()
     for given in map(str, paths):
         is_folder = given != text.STDIN and Path(given).is_dir()
         for path in map(str, files_in(Path(given), found.notes)) if is_folder else [given]:
             if Path(path).resolve() not in seen:
                 seen.add(Path(path).resolve())
-                _InputFile(found, "<stdin>" if path == text.STDIN else path, namespace).read(path, is_folder)
+                name = "<stdin>" if path == text.STDIN else path
+                _InputFile(found, name, namespace, twins).read(path, is_folder)
     return found
 
 
@@ -58,6 +59,7 @@ class _InputFile:
     found: Input
     name: str
     namespace: str
+    twins: Twins
 
     def read(self, path: str, in_folder: bool) -> None:
         self.found.files += 1
@@ -82,9 +84,9 @@ class _InputFile:
                 self._report(Severity.DENIED, str(error), error.line)
 
     def _take_each(self, content: str) -> None:
-        parser, twins, objects, problems = Parser(), Twins(), self.found.objects, self.found.problems
+        parser, twins, objects, problems = Parser(), self.twins, self.found.objects, self.found.problems
         for document, offset in split_documents(content):
-            if twin := twins.find(document, offset):
+            if twin := twins.find(document, self.name, offset):
                 objects.append(twin)
                 continue
             (body, line), sound = parser.parse(document, offset), (len(objects) + 1, len(problems))

@@ -61,6 +61,7 @@ _TYPES: Mapping[str, tuple[tuple[type, ...], str]] = {
     "object": ((dict,), "a map"),
     "int-or-string": ((int, str), "a whole number or text"),
 }
+_OF_TEXT, _OF_LIST = ("minLength", "maxLength", "characters"), ("minItems", "maxItems", "items")
 _SET_BY_KUBERNETES = (
     "uid resourceVersion generation creationTimestamp deletionTimestamp deletionGracePeriodSeconds "
     "ownerReferences managedFields selfLink"
@@ -95,7 +96,7 @@ def _with_name_hint(fault: Finding, body: Mapping[str, Any]) -> Finding:
 
 
 def conform(body: Mapping[str, Any], schema: Schema, old: object = None) -> tuple[Any, list[Finding]]:
-    walk = _SchemaWalk(str(body.get("kind")), schema.get("$defs", {}))
+    walk = _SchemaWalk(str(body.get("kind")))
     metadata = body.get("metadata")
     if isinstance(metadata, dict) and metadata.get("namespace") == "":
         body = {**body, "metadata": metadata | {"namespace": None}}
@@ -110,12 +111,26 @@ def _schema(kind: str) -> Schema:
     spec = next(known.spec for known in KINDS if known.name == kind).model_json_schema(by_alias=True)
     if "engine" in spec["properties"]:
         spec["properties"]["engine"]["enum"] = engine_names()
+    spec = _inlined(spec, spec["$defs"])
     return {
         "type": "object",
         "required": ["metadata", "spec"],
         "properties": {"apiVersion": {}, "kind": {}, "metadata": METADATA, "spec": spec, "status": {}},
-        "$defs": spec["$defs"],
     }
+
+
+def _inlined(schema: Schema, definitions: Mapping[str, Schema]) -> dict[str, Any]:
+    """With each reference, and each choice between a type and null, replaced by what it stands for."""
+    for option in schema.get("anyOf", ()):
+        if option.get("type") != "null":
+            schema = {**option, **schema}
+    found = {**definitions[schema["$ref"].rpartition("/")[2]], **schema} if "$ref" in schema else dict(schema)
+    for part in ("items", "additionalProperties"):
+        if isinstance(found.get(part), dict):
+            found[part] = _inlined(found[part], definitions)
+    if fields := found.get("properties"):
+        found["properties"] = {name: _inlined(field, definitions) for name, field in fields.items()}
+    return found
 
 
 def _check_names(metadata: Mapping[str, Any]) -> Iterator[Finding]:
@@ -129,12 +144,11 @@ def _check_names(metadata: Mapping[str, Any]) -> Iterator[Finding]:
 
 
 class _SchemaWalk:
-    def __init__(self, kind: str, definitions: Mapping[str, Schema]) -> None:
+    def __init__(self, kind: str) -> None:
         self.faults: list[Finding] = []
-        self._kind, self._definitions = kind, definitions
+        self._kind = kind
 
     def visit(self, value: Any, schema: Schema, path: str, old: Any) -> Any:
-        schema = self._resolved(schema)
         if objection := _wrong_type(value, schema) or _out_of_bounds(value, schema):
             if hint := hints.value_hint(self._kind, path, value):
                 objection = f"{objection.partition('; ')[0]}; {hint}"
@@ -149,16 +163,6 @@ class _SchemaWalk:
             if old is not None and len(self.faults) == before and not TRANSITIONS[rule["rule"]](value, old):
                 self.faults.append(Finding(path, rule["message"]))
         return value
-
-    def _resolved(self, schema: Schema) -> Schema:
-        if "anyOf" not in schema and "$ref" not in schema:
-            return schema
-        for option in schema.get("anyOf", ()):
-            if option.get("type") != "null":
-                schema = {**option, **schema}
-        return (
-            {**self._definitions[schema["$ref"].rpartition("/")[2]], **schema} if "$ref" in schema else schema
-        )
 
     def _map(self, value: dict[str, Any], schema: Schema, path: str, old: dict[str, Any]) -> dict[str, Any]:
         fields, others = schema.get("properties", {}), schema.get("additionalProperties")
@@ -185,7 +189,7 @@ class _SchemaWalk:
         free = [field for field in fields if field not in siblings]
         if not (close := difflib.get_close_matches(name[:100], free, n=1)):
             return f"remove it, or use one of {some_of(free, 12)}" if free else "remove it"
-        schema, value = self._resolved(fields[close[0]]), siblings[name]
+        schema, value = fields[close[0]], siblings[name]
         misfit = _wrong_type(value, schema) or _out_of_bounds(value, schema)
         return f"did you mean {close[0]}?{f' Its value {misfit}' if misfit else ''}"
 
@@ -227,17 +231,17 @@ def _wrong_type(value: object, schema: Schema) -> str | None:
 def _out_of_bounds(value: Any, schema: Schema) -> str | None:
     if "enum" in schema and value not in schema["enum"]:
         return f"{value[:100]!r} is not allowed; {did_you_mean(value[:100], schema['enum'])}"
-    if isinstance(value, int | float):
+    if isinstance(value, (int, float)):
         if value < schema.get("minimum", value):
             return f"must be at least {schema['minimum']}"
         return f"must be at most {schema['maximum']}" if value > schema.get("maximum", value) else None
-    if not isinstance(value, str | list):
+    if not isinstance(value, (str, list)):
         return None
-    bound, noun = ("Length", "characters") if isinstance(value, str) else ("Items", "items")
-    if len(value) < schema.get(f"min{bound}", 0):
+    least, most, noun = _OF_TEXT if isinstance(value, str) else _OF_LIST
+    if len(value) < schema.get(least, 0):
         return "must not be empty"
-    if len(value) > schema.get(f"max{bound}", len(value)):
-        return f"has more than {schema[f'max{bound}']} {noun}; shorten it"
+    if len(value) > schema.get(most, len(value)):
+        return f"has more than {schema[most]} {noun}; shorten it"
     if isinstance(value, str) and (pattern := schema.get("pattern")) and not re.fullmatch(pattern, value):
         return f"{value[:100]!r} is not allowed; use {_FORMS.get(pattern, f'the form {pattern}')}"
     if schema.get("format") == "date-time" and not _is_timestamp(str(value)):

@@ -203,12 +203,18 @@ class _OfflineAdmission:
             for policy in objects.policies
             if policy.is_pattern
         ]
-        self._neighbours = cache(
-            lambda namespace: Neighbours.of(namespace, objects.policies, objects.read_policy)
-        )
         self._namesakes: dict[str, list[PolicyManifest]] = {}
+        named: dict[str, list[PolicyManifest]] = {}
         for policy in objects.policies:
             self._namesakes.setdefault(_letters(policy.subject), []).append(policy)
+            if not policy.is_pattern:
+                named.setdefault(policy.namespace, []).append(policy)
+        patterns = [policy for policy in objects.policies if policy.is_pattern]
+        self._neighbours = cache(
+            lambda namespace: Neighbours.of(
+                namespace, [*patterns, *named.get(namespace, ())], objects.read_policy
+            )
+        )
 
     def judge(self, obj: Object, old: Object | None, with_changes: bool) -> Judgement:
         """What it does to brokers, users and other policies is left out: that is found for all together."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from brokerconfig.api.cluster import Limits, QueueGrant
 from brokerconfig.catalog import units, values
 from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.remembering import remembering
 from brokerconfig.catalog.units import Unit
 from brokerconfig.catalog.values import INT64_MAX, BadValueError, Type
 from brokerconfig.engines.queues import UNLIMITED, QueueRules
@@ -47,6 +48,7 @@ def check_limits(grants: Sequence[QueueGrant], rules: QueueRules) -> Iterator[Fi
         yield from [*_check_engine(grant.limits, rules, path)] or _check_values(grant.limits, path)
 
 
+@remembering
 def read_retention(raw: object, unit: Unit) -> int:
     """An age or a size, or UNLIMITED. Raises BadValueError."""
     text = str(raw).strip()

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 from brokerconfig.catalog import values
 from brokerconfig.catalog.allowed import Allowed
@@ -77,9 +77,13 @@ def queue_catalog(version: str = VERSIONS[-1]) -> Catalog:
     return Catalog(version, keys, title="a FluxMQ queue", resolves_references=False)
 
 
+@cache
+def _listed_defaults() -> dict[str, Value]:
+    return {key.name: key.default for key in queue_catalog() if key.default is not None}
+
+
 def defaults(queue: str) -> dict[str, Value]:
-    found = {key.name: key.default for key in queue_catalog() if key.default is not None}
-    return found | {TOPICS: (f"$queue/{queue}/#",), DURABILITY: "", DURABLE: True}
+    return _listed_defaults() | {TOPICS: (f"$queue/{queue}/#",), DURABILITY: "", DURABLE: True}
 
 
 def _through_the_api() -> Iterator[Key]:
@@ -137,6 +141,7 @@ def _age(raw: object) -> str:
     return age_of(max(1, (durations.nanoseconds(age) or 0) // durations.MILLISECOND))
 
 
+@lru_cache(1024)
 def age_of(milliseconds: int) -> str:
     longest = durations.nanoseconds(FOREVER) or 0
     wanted = milliseconds * durations.MILLISECOND

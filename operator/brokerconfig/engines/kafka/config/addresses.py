@@ -59,7 +59,7 @@ def _listener(text: str) -> Listener:
 def items(value: Value | None) -> tuple[str, ...]:
     """A list key's items. Some keys are lists in one version and comma strings in another."""
     parts = value if isinstance(value, tuple) else str(value or "").split(",")
-    return tuple(part.strip() for part in parts if part.strip())
+    return tuple(filter(None, map(str.strip, parts)))
 
 
 def listeners(values: Values) -> list[Listener]:

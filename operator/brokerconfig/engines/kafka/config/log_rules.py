@@ -29,13 +29,13 @@ def check_log_defaults(node: Settings) -> Iterator[Finding]:
 
 
 def check_topic_log(topic: Settings) -> Iterator[Finding]:
-    def given(*names: str) -> bool:
-        return all(name in topic.given for name in names)
+    def given(one: str, other: str) -> bool:
+        return one in topic.given and other in topic.given
 
     if given(*(lags := ("min.compaction.lag.ms", "max.compaction.lag.ms"))):
         yield from topic.check_order(*lags)
     for key in THROTTLED_REPLICAS.values():
-        if "*" in topic.items(key) and len(topic.items(key)) > 1:
+        if key in topic.given and "*" in topic.items(key) and len(topic.items(key)) > 1:
             yield finding(f"{key} has * beside other items; write either * alone or the replicas", key)
     if topic.get(_TIERED) is not True:
         return

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.catalog.reading import read_value
+from brokerconfig.catalog.reading import read_named
 from brokerconfig.catalog.values import BadValueError, Value, has_reference
 from brokerconfig.engines.kafka.config.listener_rules import LISTENER_KEYS, ROLES, check_listeners
 from brokerconfig.engines.kafka.config.log_rules import TIERED_SYSTEM, check_log_defaults, check_topic_log
@@ -123,7 +123,7 @@ def _settings(catalog: Catalog, values: Mapping[str, Value]) -> tuple[Settings, 
     for name, value in values.items():
         key = catalog.find(name)
         try:
-            sound[name] = read_value(key, value) if key and not key.sensitive else value
+            sound[name] = read_named(value, catalog, name) if key and not key.sensitive else value
         except BadValueError as error:
             faults.append(finding(f"{name} {error}", name))
     return Settings(catalog, sound), faults
