@@ -18,7 +18,7 @@ _ESCAPE = re.compile(r"\\(u.{0,4}|.)", re.DOTALL)
 def render(config: Mapping[str, Value]) -> str:
     """A sorted file in pure ASCII, one line a key. Java reads it as ISO-8859-1."""
     return "".join(
-        f"{_SPECIAL_IN_NAME.sub(_escape, name)}={_SPECIAL_IN_VALUE.sub(_escape, to_text(config[name]))}\n"
+        f"{_SPECIAL_IN_NAME.sub(_escape, name)}={_escaped_value(to_text(config[name]))}\n"
         for name in sorted(config)
     )
 
@@ -32,6 +32,12 @@ def parse_line(line: str) -> tuple[str, str]:
     entry = _ENTRY.fullmatch(line)
     assert entry is not None
     return _unescape(entry[1]), _unescape(entry[2])
+
+
+def _escaped_value(text: str) -> str:
+    # The pattern is slow on a long value, such as a list of all brokers.
+    is_plain = text.isascii() and text.isprintable() and "\\" not in text and text == text.strip(" ")
+    return text if is_plain else _SPECIAL_IN_VALUE.sub(_escape, text)
 
 
 def _escape(found: re.Match[str]) -> str:

@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.values import Value
@@ -19,6 +20,8 @@ BOOTSTRAP_SERVERS = "controller.quorum.bootstrap.servers"
 BROKER_COUNT = "brokers"
 OBSERVERS = "observers"
 """The pods of a combined pool that are controllers with no vote."""
+# Every node has the same list of voters, so a list is taken apart once, and not once for each node.
+_MOST_QUORUMS = 16
 HOW_TO_ASK = "set spec.features to {kraft.version: 1} first, which takes Kafka 4.1 or later"
 
 
@@ -55,11 +58,11 @@ def adopt(declared: Mapping[Node, Values], running: Report) -> Bootstrap:
     undeclared = not any("offsets.topic.replication.factor" in values for values in declared.values())
     brokers = sum(BROKER in node.roles for node in declared)
     facts[BROKER_COUNT] = chosen_for if chosen_for and undeclared else brokers
-    ids = _voter_ports(facts)
+    ids = _voter_ports(facts.get(VOTERS))
     voters = [node for node in declared if CONTROLLER in node.roles and (not ids or str(node.id) in ids)]
     if running.marker and not ids:
         # A guess until the quorum tells its voters. Our files name them all.
-        voters = _named(voters, _server_ports(facts).keys())
+        voters = _named(voters, _server_ports(facts.get(BOOTSTRAP_SERVERS)).keys())
     return Bootstrap(running.cluster_id, tuple(node.name for node in voters), facts)
 
 
@@ -106,13 +109,25 @@ def identity(node: Node, bootstrap: Bootstrap) -> Values:
 def with_quorum_port(identity: Values, bootstrap: Bootstrap, values: Values) -> Values:
     """The voters, on the port of the controller listener that these values put first."""
     key = VOTERS if VOTERS in identity else BOOTSTRAP_SERVERS
-    port, written = addresses.quorum_port(values), addresses.items(identity.get(key))
-    at_first_boot = _voter_ports(bootstrap.facts) | _server_ports(bootstrap.facts)
+    written, facts = identity.get(key), bootstrap.facts
+    voters = _on_port(written, addresses.quorum_port(values), facts.get(VOTERS), facts.get(BOOTSTRAP_SERVERS))
+    return identity if voters is None else {**identity, key: voters}
+
+
+@lru_cache(_MOST_QUORUMS)
+def _on_port(
+    written: Value | None, port: int | None, first_voters: Value | None, first_servers: Value | None
+) -> tuple[str, ...] | None:
+    """None if they are on that port already. With no port, each keeps that of the first boot."""
+    at_first_boot, before = (
+        {**_voter_ports(first_voters), **_server_ports(first_servers)},
+        addresses.items(written),
+    )
     voters = tuple(
         f"{address}:{port or at_first_boot.get(address.partition('@')[0], own)}"
-        for address, _, own in (voter.rpartition(":") for voter in written)
+        for address, _, own in (voter.rpartition(":") for voter in before)
     )
-    return identity if voters == written else {**identity, key: voters}
+    return None if voters == before else voters
 
 
 def check_membership(node: Node, bootstrap: Bootstrap, values: Values) -> list[Finding]:
@@ -129,9 +144,8 @@ def check_membership(node: Node, bootstrap: Bootstrap, values: Values) -> list[F
             f"{HOW_TO_ASK}"
         )
         return [Finding("spec.pools", message)]
-    known_as = _voter_ports(bootstrap.facts).get(str(node.id)) or _server_ports(bootstrap.facts).get(
-        node.fqdn
-    )
+    voters, servers = bootstrap.facts.get(VOTERS), bootstrap.facts.get(BOOTSTRAP_SERVERS)
+    known_as = _voter_ports(voters).get(str(node.id)) or _server_ports(servers).get(node.fqdn)
     if known_as and known_as != str(controller_port(values)) and not addresses.quorum_port(values):
         message = (
             f"the quorum knows its controllers on port {known_as}; declare listeners with the "
@@ -152,14 +166,16 @@ def controller_port(values: Values) -> int:
     return listener.port if listener else addresses.CONTROLLER_PORT
 
 
-def _voter_ports(facts: Values) -> dict[str, str]:
-    return {voter.partition("@")[0]: voter.rpartition(":")[2] for voter in addresses.items(facts.get(VOTERS))}
+@lru_cache(_MOST_QUORUMS)
+def _voter_ports(voters: Value | None) -> Mapping[str, str]:
+    """By id."""
+    return {voter.partition("@")[0]: voter.rpartition(":")[2] for voter in addresses.items(voters)}
 
 
-def _server_ports(facts: Values) -> dict[str, str]:
+@lru_cache(_MOST_QUORUMS)
+def _server_ports(servers: Value | None) -> Mapping[str, str]:
     """By host."""
-    servers = (server.rpartition(":") for server in addresses.items(facts.get(BOOTSTRAP_SERVERS)))
-    return {host: port for host, _, port in servers}
+    return {host: port for host, _, port in (server.rpartition(":") for server in addresses.items(servers))}
 
 
 def _named(controllers: list[Node], hosts: Collection[str]) -> list[Node]:
