@@ -57,6 +57,8 @@ class ReviewCache:
     user_setting: tuple[object, UserSetting] | None = None
     queue_facts: tuple[QueueContext, QueueFacts] | None = None
     """After the context that has the same inputs."""
+    policy_keys: tuple[Sequence[PolicyManifest], set[str]] | None = None
+    """The keys that these policies write."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,13 +148,18 @@ class Siblings:
         """Keys that act only through a queue's key, which no policy sets."""
         for name in layer.values:
             through = key.acts_through if (key := catalog.find(name)) else ""
-            configs = (flatten(policy.spec.get("config") or {}, "").entries for policy in self.policies)
-            if through and all(written != through for entries in configs for written, _ in entries):
+            if through and through not in self._policy_keys():
                 message = (
                     f"does nothing unless a queue has {through}; no QueuePolicy sets that, though a "
                     "reassignment does"
                 )
                 yield Finding(layer.paths[name], message)
+
+    def _policy_keys(self) -> set[str]:
+        if (last := self.cache.policy_keys) is None or last[0] is not self.policies:
+            configs = (flatten(policy.spec.get("config") or {}, "").entries for policy in self.policies)
+            last = self.cache.policy_keys = self.policies, {key for entries in configs for key, _ in entries}
+        return last[1]
 
     def _context_with(self, cluster: Cluster, desired: Desired) -> QueueContext:
         return replace(QueueContext.of(cluster, self.nodes(cluster)), inherited=passed_on(cluster, desired))

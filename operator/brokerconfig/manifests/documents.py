@@ -123,7 +123,7 @@ class _Budget:
         self.values += values
         self.characters += characters
         if self.values > MAX_VALUES:
-            limit = f"{MAX_VALUES:,} values, counting each key, each item and all that an alias stands for"
+            limit = f"{MAX_VALUES:,} values, counting keys too, with its aliases written out"
             raise TooLongError(f"has more than {limit}; {_SPLIT}", line)
         if self.characters > MAX_BYTES:
             limit = f"{MAX_BYTES >> 20} MiB, with its aliases written out"

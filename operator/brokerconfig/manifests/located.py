@@ -4,6 +4,8 @@ from typing import Any
 
 
 class Map(dict[str, Any]):
+    __slots__ = ("duplicates", "line", "lines")
+
     def __init__(self, line: int) -> None:
         self.line = line
         self.lines: dict[str, int] = {}

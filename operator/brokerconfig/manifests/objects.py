@@ -39,6 +39,9 @@ class Object:
         identity = Identity(body["kind"], namespace, metadata.get("name") or metadata["generateName"])
         return cls(identity, {**body, "metadata": {**metadata, "namespace": namespace}}, file, written)
 
+    def with_body(self, body: Mapping[str, Any]) -> "Object":
+        return Object(self.identity, body, self.file, self.written, self.lines_below, self.is_stand_in)
+
     @property
     def kind(self) -> str:
         return self.identity.kind

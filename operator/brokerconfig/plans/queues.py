@@ -10,7 +10,7 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.plans.discards import predict_discards, with_unknown_token
 from brokerconfig.plans.dry_run import Specs
 from brokerconfig.plans.model import Change, ChangeKind, ChangeReason, DiscardHold, Scope
-from brokerconfig.resources.queues.access import Access, access_of
+from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.policies import Policy, read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
@@ -75,7 +75,7 @@ def policies_in_force(context: QueueContext, manifests: Sequence[PolicyManifest]
     policy_set = PolicySet()
     for manifest in manifests:
         # No namespace's labels are read for this, so a status must show that a tenant has access.
-        access = access_of(manifest, context.grants, None)
+        access = context.tenants.access(manifest, None)
         if access is Access.UNKNOWN and (manifest.is_pattern or manifest.owns_queue):
             access = Access.FULL
         policy_set.put(manifest.id, read_policy(manifest, context, access))

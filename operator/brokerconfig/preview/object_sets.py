@@ -2,10 +2,10 @@
 
 import base64
 import contextlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cached_property
 
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
@@ -28,7 +28,7 @@ from brokerconfig.manifests.objects import (
 from brokerconfig.plans.dry_run import Specs
 from brokerconfig.platforms.declared import DeclaredWorkloads, WorkloadReader
 from brokerconfig.resources.claims import choose_owner
-from brokerconfig.resources.grants import NAME_LABEL, Labels, grant_of, selecting
+from brokerconfig.resources.grants import NAME_LABEL, Labels, grant_of
 from brokerconfig.resources.queues import starts
 from brokerconfig.resources.queues.access import Access, access_of
 from brokerconfig.resources.queues.context import QueueContext
@@ -92,10 +92,6 @@ class ClusterObjects:
         return [grant for grant in grants if _selects_by_name(grant.namespace_selector)]
 
     @cached_property
-    def _certain_grants(self) -> Callable[[str], list[QueueGrant]]:
-        return cache(lambda namespace: selecting(self._grants_by_name, namespace, {NAME_LABEL: namespace}))
-
-    @cached_property
     def users(self) -> list[UserManifest]:
         return [UserManifest.of(child.body) for child in self.children if child.kind == USER]
 
@@ -140,9 +136,12 @@ class ClusterObjects:
         if namespace := self.object_set.get(Identity(NAMESPACE, "", policy.namespace)):
             return {**namespace.labels, **by_name}
         grants = self.cluster.spec.queue_access if self.cluster else ()
-        access = access_of(policy, self._certain_grants(policy.namespace), by_name)
+        are_all_known = len(self._grants_by_name) == len(grants)
         deletes = policy.spec.get("deletionPolicy") == "Delete"
-        if access is Access.NONE and len(self._grants_by_name) == len(grants):
+        if are_all_known and not deletes:
+            return by_name
+        access = access_of(policy, self._grants_by_name, by_name)
+        if access is Access.NONE and are_all_known:
             return by_name
         return by_name if access is Access.FULL or (access is Access.NO_DELETE and not deletes) else None
 
@@ -172,6 +171,12 @@ class ClusterObjects:
                 alike[settings] = policy
         return policy_set
 
+    @cached_property
+    def all_policies(self) -> PolicySet:
+        """Not to be changed. How a policy reads does not depend on the brokers."""
+        assert self.cluster
+        return self.policy_set(QueueContext.of(self.cluster, []))
+
     def _read_secret(self, name: str) -> Mapping[str, bytes]:
         secret = self.sibling(SECRET, name)
         is_readable = secret and (self.offline or secret.labels.get(names.READABLE_LABEL) == "true")
@@ -180,7 +185,7 @@ class ClusterObjects:
     def _queue_keys(self, ledger: Ledger, now: datetime) -> dict[str, Values]:
         specs, wanted = self.specs, dict[str, Values]()
         context = specs.queue_context(specs.resolve(ledger, now))
-        policy_set = self.policy_set(context)
+        policy_set = self.all_policies
         sealed = {policy.id for policy in self.policies if specs.seal(policy)}
         for queue in policy_set.names:
             owner, asked_for = choose_owner(policy_set.claimants(queue), ""), ledger.queues.get(queue, {})
@@ -275,7 +280,7 @@ def applied(new: Object, old: Object | None) -> Object:
     """What is stored after an apply. Its spec is taken as a whole, and what others added around it stays."""
     body, metadata = {**new.body, "status": {}}, dict(new.body["metadata"])
     if old is None:
-        return replace(new, body=body)
+        return new.with_body(body)
     stored = old.body["metadata"]
     # An object that was read from the cluster and edited has all its labels and annotations.
     for part in ("labels", "annotations") if not old.file and "uid" not in metadata else ():
@@ -285,7 +290,7 @@ def applied(new: Object, old: Object | None) -> Object:
     # A workload whose file has no `replicas` keeps its size.
     if new.kind != POLICY and not old.file and "replicas" in old.body.get("spec", ()):
         body["spec"] = {"replicas": old.body["spec"]["replicas"], **body["spec"]}
-    return replace(new, body=body)
+    return new.with_body(body)
 
 
 def as_settled(objects: Iterable[Object]) -> dict[Identity, Object]:
@@ -300,7 +305,7 @@ def as_settled(objects: Iterable[Object]) -> dict[Identity, Object]:
         else:
             status["owner"] = owners.setdefault((cluster_of(obj), policy.subject), policy.id)
             status |= {key: policy.spec[key] for key in ("partitions", "replicas") if key in policy.spec}
-        object_set[obj.identity] = replace(obj, body={**obj.body, "status": status})
+        object_set[obj.identity] = obj.with_body({**obj.body, "status": status})
     for obj in [obj for obj in object_set.values() if obj.kind == USER]:
         user = UserManifest.of(obj.body)
         status = {"conditions": [{"type": "Ready"}], "observedGeneration": user.generation}
@@ -309,5 +314,5 @@ def as_settled(objects: Iterable[Object]) -> dict[Identity, Object]:
                 "username": user.username,
                 "secretName": user.secret_name if user.has_password else None,
             }
-        object_set[obj.identity] = replace(obj, body={**obj.body, "status": status})
+        object_set[obj.identity] = obj.with_body({**obj.body, "status": status})
     return object_set

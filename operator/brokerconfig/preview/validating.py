@@ -290,7 +290,7 @@ def _queue_stalls(
 ) -> Iterator[_Stall]:
     assert objects.cluster
     context = admission.siblings.queue_context(objects.cluster)
-    policy_set, sources = objects.policy_set(context), {}
+    policy_set, sources = objects.all_policies, {}
     for obj, manifest in objects.policy_of.items():
         sources[manifest.id] = obj
         if obj.identity not in judged:

@@ -2,8 +2,13 @@
 
 from unittest.mock import Mock
 
+import pytest
+
 from brokerconfig.config import validation
+from brokerconfig.engines.registry import engine_names
 from brokerconfig.manifests import documents
+from brokerconfig.resources.queues import policies
+from devtools.bench.repositories import write_teams
 from tests.unit.cli.calling import call_json, cluster, override, policy, said, stateful_set, stream
 
 
@@ -43,6 +48,26 @@ def test_a_file_past_the_limit_on_values_is_refused_whole_and_other_files_are_ju
     other, refusal = answer["faults"]
     assert (code, answer["objects"], other["object"]) == (1, 2, "QueuePolicy/wrong")
     assert refusal["message"] == (
-        "has more than 200 values, counting each key, each item and all that an alias stands for; "
+        "has more than 200 values, counting keys too, with its aliases written out; "
         "split the file at a --- above this line, or shorten it"
     )
+
+
+@pytest.mark.parametrize("engine", engine_names())
+def test_a_further_policy_is_parsed_once_and_read_once_for_each_side(tmp_path, monkeypatch, engine):
+    parses, reads = counted(monkeypatch, documents, "_Builder"), counted(monkeypatch, policies, "parse_spec")
+
+    def calls(*words):
+        parses.reset_mock(), reads.reset_mock()
+        assert call_json(*words)[1]["faults"] == []
+        return parses.call_count, reads.call_count
+
+    def of(count):
+        write_teams(folder := tmp_path / str(count), engine, count, edited=False)
+        return *calls("validate", folder), *calls("plan", folder, "--against", folder)
+
+    further = [(more - fewer) / 60 for fewer, more in zip(of(90), of(150), strict=True)]
+
+    # Only FluxMQ's brokers hold their queues' keys, so only there the earlier side is read as well.
+    # A pattern is read again when the first policy comes that it matches.
+    assert further == pytest.approx([1, 1, 1, 2 if engine == "fluxmq" else 1], abs=0.2)

@@ -51,3 +51,14 @@ def test_it_is_the_same_object_at_its_own_lines(tmp_path, monkeypatch, template,
     with_twins = loaded(file)
     monkeypatch.setattr(Twins, "find", lambda *_: None)
     assert with_twins == loaded(file)
+
+
+def test_a_copy_in_another_file_is_at_its_own_place(tmp_path):
+    document = HEAD + "metadata: {name: pay}\n" + SPEC
+    (tmp_path / "a.yaml").write_text(document)
+    (tmp_path / "b.yaml").write_text(f"# Moved.\n---\n{document}")
+
+    (_, _, first), (_, _, second) = loaded(tmp_path)[0]
+
+    assert (first.file, first.line) == (str(tmp_path / "a.yaml"), 7)
+    assert (second.file, second.line) == (str(tmp_path / "b.yaml"), 9)

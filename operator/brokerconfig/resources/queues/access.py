@@ -61,7 +61,12 @@ class Tenants:
         return tenant
 
     def access(self, manifest: PolicyManifest, labels: Labels | None) -> Access:
-        return access_of(manifest, self.of(manifest.namespace, labels).entries, labels)
+        is_own = manifest.namespace == manifest.cluster_namespace
+        return (
+            Access.FULL
+            if is_own
+            else access_of(manifest, self.of(manifest.namespace, labels).entries, labels)
+        )
 
     @cached_property
     def globs(self) -> list[tuple[str, str]]:

@@ -78,12 +78,13 @@ def queue_catalog(version: str = VERSIONS[-1]) -> Catalog:
 
 
 @cache
-def _listed_defaults() -> dict[str, Value]:
-    return {key.name: key.default for key in queue_catalog() if key.default is not None}
+def _listed_defaults(only_stored: bool) -> dict[str, Value]:
+    keys = (key for key in queue_catalog() if key.name in STORED_AS or not only_stored)
+    return {key.name: key.default for key in keys if key.default is not None}
 
 
-def defaults(queue: str) -> dict[str, Value]:
-    return _listed_defaults() | {TOPICS: (f"$queue/{queue}/#",), DURABILITY: "", DURABLE: True}
+def defaults(queue: str, only_stored: bool = False) -> dict[str, Value]:
+    return _listed_defaults(only_stored) | {TOPICS: (f"$queue/{queue}/#",), DURABILITY: "", DURABLE: True}
 
 
 def _through_the_api() -> Iterator[Key]:

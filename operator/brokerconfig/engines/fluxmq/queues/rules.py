@@ -38,7 +38,7 @@ class FluxRestartKeys(RestartKeys):
     implied: Values = MappingProxyType({keys.DURABLE: True})
 
     def defaults(self, queue: str) -> Values:
-        return {key: value for key, value in keys.defaults(queue).items() if key in keys.STORED_AS}
+        return keys.defaults(queue, only_stored=True)
 
     def is_set_by_creation(self, key: str) -> bool:
         return key == TOPICS
