@@ -169,6 +169,25 @@ def test_an_import_has_only_the_users_topics_and_applying_it_writes_nothing(atta
     assert (site.a.writes(), site.b.writes()) == before
 
 
+@pytest.mark.parametrize(("before", "during"), [("RW", "R"), ("R", "RW")])
+def test_an_override_of_a_topic_gives_back_what_it_had(attached, site, before, during):
+    topic, bits = f"stock-{before}", {"RW": 6, "R": 4}
+
+    def perms():
+        return [broker.topics()[topic]["perm"] for broker in (site.a, site.b)]
+
+    for broker in (site.a, site.b):
+        broker.create(topic, 3, perm=bits[before])
+    site.attach(attached)
+    attached.override("night", {"queues": [topic]}, {"perm": during}, expiresAfter="1h")
+    attached.until("Applied", "brokeroverride/night")
+    assert perms() == [bits[during]] * 2
+
+    attached.override("night", {"queues": [topic]}, {"perm": during}, expiresAfter="1s")
+    attached.until("Expired", "brokeroverride/night")
+    assert perms() == [bits[before]] * 2
+
+
 def test_each_wrong_address_gets_its_own_fix(attached, site):
     site.attach(attached)
     for address, saying in (

@@ -110,3 +110,15 @@ def test_an_overrides_end_beside_an_edit_of_the_policy_is_one_change(tmp_path):
     done = planned(tmp_path, [MONTH, on_audit("90d")], [policy("audit", retention={"maxAge": "3d"})])
     assert "live: retention.ms 90d -> 3d" in done.stdout
     assert ("30d -> 3d" in done.stdout, "queuepolicy/audit has" in done.stdout) == (False, False)
+
+
+def test_an_override_never_sets_a_queues_key_that_takes_a_restart():
+    def faults(config):
+        given = stream(override("a", config, {"queues": ["audit"]}))
+        return [
+            fault["message"]
+            for fault in call_json("validate", "-", "--engine=fluxmq", input=given)[1]["faults"]
+        ]
+
+    assert faults({"limits.max_message_size": "1Mi"}) == []
+    assert faults({"dlq.enabled": False})[0].endswith("set it in the queue's QueuePolicy")
