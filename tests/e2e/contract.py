@@ -11,8 +11,8 @@ class Contract:
     """A slip, and the key that was meant."""
     number_key: str
     live_edit: dict[str, object]
-    restart_edit: tuple[str, object, object]
-    """A key with its default and another value."""
+    restart_edit: tuple[str, object, str]
+    """A key, a new value, and how that change is shown."""
     crashing_edit: tuple[str, object, str]
     """A key, a value that only a starting broker can refuse, and what it then says."""
 
@@ -42,16 +42,15 @@ class Contract:
         assert cluster.partitions_of("journal") is None
 
     def test_a_restart_key_restarts_each_broker_once_and_nothing_acknowledged_is_lost(self, cluster):
-        key, old, new = self.restart_edit
+        key, new, shown = self.restart_edit
         check = self.before_the_roll(cluster)
 
         with cluster.watching_restarts() as restarted:
             answer = cluster.configure({key: new})
 
-        texts = [json.dumps(value) for value in (old, new)]
-        assert f"restart: {key} {texts[0]} -> {texts[1]} ({len(cluster.brokers)} brokers)" in answer.stderr
+        assert f"restart: {key} {shown} ({len(cluster.brokers)} brokers)" in answer.stderr
         assert sorted(restarted) == cluster.brokers
-        assert cluster.running_values(key) == [texts[1]] * len(cluster.brokers)
+        assert cluster.running_values(key) == [json.dumps(new)] * len(cluster.brokers)
         check(restarted)
         cluster.assert_nothing_lost()
 

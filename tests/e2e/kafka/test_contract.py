@@ -14,7 +14,7 @@ class TestKafka(Contract):
     typo = ("num.io.thread", "num.io.threads")
     number_key = "log.retention.hours"
     live_edit = {"max.connections.per.ip": 5000}
-    restart_edit = ("auto.create.topics.enable", True, False)
+    restart_edit = ("auto.create.topics.enable", False, "true -> false")
     crashing_edit = ("replica.selector.class", "no.Such", "ClassNotFoundException: no.Such")
 
     def before_the_roll(self, cluster):

@@ -14,7 +14,7 @@ class RocketMQContract(Contract):
     typo = ("autoCreateTopicsEnable", "autoCreateTopicEnable")
     number_key = "fileReservedTime"
     live_edit = {"brokerPermission": 7}
-    restart_edit = ("flushConsumerOffsetInterval", 5000, 4000)
+    restart_edit = ("flushConsumerOffsetInterval", 4000, "5s -> 4s")
 
     def before_the_roll(self, cluster):
         masters, failures = cluster.masters(), cluster.drive(do="count")["failures"]
