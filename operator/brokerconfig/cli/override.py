@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from brokerconfig.kube.resources import Json
 
 _WAIT_SECONDS = 60
-_DENIALS, _EXISTS = (400, 422), 409
+_DENIALS = (400, 422)
 _MISTAKES = ("InvalidConfig", "TargetNotFound", "Rejected", "Unsupported")
 """Waiting would not help, and the override would stall `brokerconfig status` until it expires."""
 
@@ -133,7 +133,7 @@ def _config(settings: Sequence[str]) -> dict[str, str]:
 
 async def _create(connection: "KubeConnection", body: "Json") -> "Json":
     """The new override outranks those that exist, so that the latest command counts."""
-    from brokerconfig.kube.errors import KubeError
+    from brokerconfig.kube.errors import Conflict, KubeError
     from brokerconfig.kube.resources import BROKER_OVERRIDES
 
     client, spec = connection.client, body["spec"]
@@ -145,7 +145,7 @@ async def _create(connection: "KubeConnection", body: "Json") -> "Json":
     except KubeError as error:
         if error.status in _DENIALS:
             give_up(str(error).rpartition("denied the request: ")[2], FAILS)
-        if error.status == _EXISTS:
+        if isinstance(error, Conflict):
             name = body["metadata"]["name"]
             give_up(
                 f"BrokerOverride {name} exists; give another --name, or none, and the new one will beat it"

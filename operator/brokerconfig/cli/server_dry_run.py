@@ -11,7 +11,7 @@ from brokerconfig.admission.warnings import AdmissionWarning, WarningKind, parse
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.conditions import is_observed
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.kube import resources
+from brokerconfig.kube.cache import WATCHED
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.resources import Json, Resource
@@ -19,15 +19,7 @@ from brokerconfig.manifests.objects import CLUSTER, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.preview.object_sets import cluster_of, object_set_of
 
-_RESOURCES = {
-    resource.kind: resource
-    for resource in (
-        resources.BROKER_CLUSTERS,
-        resources.BROKER_OVERRIDES,
-        resources.QUEUE_POLICIES,
-        resources.BROKER_USERS,
-    )
-}
+_RESOURCES = {resource.kind: resource for resource in WATCHED}
 _STALLING = (WarningKind.STALL, WarningKind.LEFT_OUT, WarningKind.NO_EFFECT, WarningKind.UNCHECKED)
 _DENIAL = re.compile(r"(?:denied the request| is invalid): (?:\d+ faults:\n- )?(.*)", re.DOTALL)
 # One operator reviews them all, and a review that waits too long is refused.

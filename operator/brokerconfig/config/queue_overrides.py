@@ -1,6 +1,6 @@
 """The BrokerOverrides that target queues, as the planning of queues needs them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -37,6 +37,11 @@ def override_name(id: str) -> str | None:
     """None for a policy's id."""
     kind, _, name = id.partition("/")
     return name if kind == _KIND else None
+
+
+def overridden_queues(overrides: Iterable[QueueOverride]) -> list[str]:
+    """The targets of those that are in force, sorted."""
+    return sorted({queue for override in overrides if override.values for queue in override.queues})
 
 
 def queue_overrides(desired: Desired, now: datetime) -> Sequence[QueueOverride]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from brokerconfig.catalog.values import show
+from brokerconfig.config.clusters import Cluster
 from brokerconfig.discards.proposals import Proposal
 from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Values
@@ -18,6 +19,12 @@ from brokerconfig.resources.queues.policies import Policy
 from brokerconfig.resources.queues.policy_set import PolicySet
 
 _UNKNOWN = "(what the brokers have)"
+
+
+def with_builtin_defaults(cluster: Cluster, inherited: Sequence[Values]) -> list[Values]:
+    """An external cluster's own files are unknown, and a limit deletes nothing without a cleanup policy."""
+    builtin = cluster.engine.queues.inherited(cluster.catalog.version, {}) if cluster.is_external else {}
+    return [{**builtin, **variant} for variant in inherited]
 
 
 def predict_discards(

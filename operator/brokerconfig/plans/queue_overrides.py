@@ -6,9 +6,9 @@ from datetime import datetime
 
 from brokerconfig.catalog.values import same
 from brokerconfig.config.desired import Desired
-from brokerconfig.config.queue_overrides import QueueOverride, queue_overrides
+from brokerconfig.config.queue_overrides import QueueOverride, overridden_queues, queue_overrides
 from brokerconfig.engines.queues import Queue
-from brokerconfig.plans.discards import as_changes
+from brokerconfig.plans.discards import as_changes, with_builtin_defaults
 from brokerconfig.plans.dry_run import Specs
 from brokerconfig.plans.model import Change, ChangeKind, DiscardHold, Plan, Scope, Stall
 from brokerconfig.plans.queues import policies_in_force
@@ -23,13 +23,11 @@ from brokerconfig.resources.queues.policy_set import PolicySet
 
 def plan_queue_overrides(plan: Plan, specs: Specs, before: Desired, after: Desired, now: datetime) -> None:
     old, new = queue_overrides(before, now), queue_overrides(after, now)
-    edited = (found for found in (*old, *new) if found.values and (found in old) != (found in new))
-    if not (queues := {queue for override in edited for queue in override.queues}):
+    edited = (found for found in (*old, *new) if (found in old) != (found in new))
+    if not (queues := set(overridden_queues(edited))):
         return
     cluster, context = specs.cluster, specs.queue_context(after)
-    # An external cluster's own files are unknown, and a limit deletes nothing without a cleanup policy.
-    builtin = context.rules.inherited(cluster.catalog.version, {}) if cluster.is_external else {}
-    inherited = [{**builtin, **variant} for variant in context.inherited or [{}]]
+    inherited = with_builtin_defaults(cluster, context.inherited or [{}])
     context = replace(context, inherited=inherited, discard_annotation=cluster.manifest.discard_annotation)
     reaching = [policy for policy in specs.policies if policy.is_pattern or policy.subject in queues]
     policies = policies_in_force(context, reaching)

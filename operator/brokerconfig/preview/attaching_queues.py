@@ -7,7 +7,7 @@ from dataclasses import replace
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import STALLING, Reason
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.config.queue_overrides import QueueOverride
+from brokerconfig.config.queue_overrides import QueueOverride, overridden_queues
 from brokerconfig.discards.holds import Hold
 from brokerconfig.discards.proposals import Answer
 from brokerconfig.engines.discards import Transition
@@ -54,10 +54,7 @@ class QueueComparison:
         policies, rules = self._admitted(), self._context.rules
         existing = await self._running.queue_names()
         policies.overrides = self._overrides
-        named = {
-            *policies.names,
-            *(queue for found in self._overrides if found.values for queue in found.queues),
-        }
+        named = {*policies.names, *overridden_queues(self._overrides)}
         patterns = {name: policies.patterns_for(name) for name in sorted({*named, *existing})}
         names = {name: found for name, found in patterns.items() if found or name in named}
         self.existing, self.undeclared = len(existing), len(set(existing).difference(names))

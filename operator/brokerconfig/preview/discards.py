@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from brokerconfig.plans.discards import predict_discards, with_unknown_token
+from brokerconfig.plans.discards import predict_discards, with_builtin_defaults, with_unknown_token
 from brokerconfig.plans.model import Change, DiscardHold
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.resources.grants import matches
 from brokerconfig.resources.queues import running
 from brokerconfig.resources.queues.context import QueueContext, passed_on
+from brokerconfig.resources.queues.discards import reporter_of
 from brokerconfig.state.ledger import Ledger
 
 
@@ -26,9 +27,7 @@ def queue_discards(
     if cluster is None or not edited:
         return
     context = QueueContext.of(cluster, after.specs.nodes)
-    # An external cluster's own files are unknown, and a limit deletes nothing without a cleanup policy.
-    builtin = context.rules.inherited(cluster.catalog.version, {}) if cluster.is_external else {}
-    variants = [{**builtin, **variant} for variant in passed_on(cluster, after.specs.resolve(ledger, now))]
+    variants = with_builtin_defaults(cluster, passed_on(cluster, after.specs.resolve(ledger, now)))
     globs = {policy.subject for policy in (*before.policies, *after.policies) if policy.is_pattern}
     edited_globs = globs & edited
 
@@ -53,9 +52,7 @@ def queue_discards(
     for name in sorted({*old.names, *globs}):
         if variants and is_reached(name):
             for proposal, losses in predict_discards(context, old, new, name, variants, adopting).items():
-                reporter = f"brokercluster/{cluster.name}", cluster.manifest.discard_annotation
-                if policy := new.get(proposal.reporter):
-                    reporter = f"queuepolicy/{policy.id.partition('/')[2]}", policy.discard_annotation
-                hold = DiscardHold.of([proposal], *reporter)
+                of_cluster = f"brokercluster/{cluster.name}", cluster.manifest.discard_annotation
+                hold = DiscardHold.of([proposal], *reporter_of(new, proposal) or of_cluster)
                 held = (replace(loss, hold=hold) for loss in losses)
                 yield from map(with_unknown_token, held) if proposal.reporter in in_doubt else held

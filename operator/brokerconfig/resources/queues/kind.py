@@ -10,7 +10,7 @@ from brokerconfig.api.policy import DELETE_FINALIZER, PolicyManifest
 from brokerconfig.api.problems import Event, Problem
 from brokerconfig.api.status import WORKING, Reason, Status
 from brokerconfig.config.clusters import Cluster
-from brokerconfig.config.queue_overrides import override_name
+from brokerconfig.config.queue_overrides import overridden_queues, override_name
 from brokerconfig.discards import holds
 from brokerconfig.discards.proposals import CLUSTER, Answer
 from brokerconfig.engines.discards import Loss, Transition
@@ -145,9 +145,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         # After the names: the other operator's object is older than a queue that it has created.
         if not outage:
             await self._read_reserved()
-        overridden = (
-            queue for found in self.claims.overrides or () if found.values for queue in found.queues
-        )
+        overridden = overridden_queues(self.claims.overrides or ())
         return [*matched, *overridden, *self._matched.names, *self._skipped.names]
 
     async def read(self, names: Collection[str]) -> Mapping[str, Found]:
@@ -162,10 +160,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             else moves.applied_to(name, answer)
             for name, answer in answers.items()
         }
-        targets = {
-            queue for override in self.claims.overrides or () if override.values for queue in override.queues
-        }
-        if targets.intersection(names) - found.keys():
+        if set(overridden_queues(self.claims.overrides or ())).intersection(names) - found.keys():
             self._existing = await self._admin.names()
         return self._marked(names, found)
 
