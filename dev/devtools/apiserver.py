@@ -1,9 +1,12 @@
 """A real etcd and kube-apiserver on loopback, for tests. It needs no root and runs no pods."""
 
+import contextlib
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
+from devtools import REPO
 from devtools.commands import run
 from devtools.control_plane import ControlPlane
 from devtools.ports import free_ports
@@ -79,3 +82,11 @@ class ApiServer:
         process = self._processes.pop(name)
         process.kill()
         process.wait()
+
+
+@contextlib.contextmanager
+def with_our_crds(directory: Path) -> Iterator[ApiServer]:
+    with ApiServer(directory) as server:
+        server.kubectl("apply", "--server-side", "--filename", REPO / "crds")
+        server.kubectl("wait", "--for=condition=Established", "--timeout=60s", "crd", "--all")
+        yield server

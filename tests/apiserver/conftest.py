@@ -4,7 +4,7 @@ from collections.abc import Iterator
 import pytest
 
 from devtools import REPO
-from devtools.apiserver import ApiServer
+from devtools.apiserver import ApiServer, with_our_crds
 from tests.apiserver.engines.secured_kafka import running_secured_kafka
 from tests.apiserver.external.attached import HOME, TEAM, Attached
 from tests.apiserver.operator_process import operator_process
@@ -13,10 +13,8 @@ from tests.apiserver.queues.brokers import HOST
 
 @pytest.fixture(scope="session")
 def api_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ApiServer]:
-    """One API server for the whole run, with our CRDs. Tests keep apart by namespace."""
-    with ApiServer(tmp_path_factory.mktemp("apiserver")) as server:
-        server.kubectl("apply", "--server-side", "--filename", REPO / "crds")
-        server.kubectl("wait", "--for=condition=Established", "--timeout=60s", "crd", "--all")
+    """One API server for the whole run. Tests keep apart by namespace."""
+    with with_our_crds(tmp_path_factory.mktemp("apiserver")) as server:
         yield server
 
 

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from devtools import REPO
 from devtools.apiserver import ApiServer
 from devtools.bench.api import GROUP, Api, Json, is_applied, ours, until
 from devtools.bench.loopback import HOST
@@ -17,8 +16,6 @@ CLUSTERS = ours("default", "brokerclusters")
 
 @contextlib.contextmanager
 def operator(server: ApiServer) -> Iterator[None]:
-    server.kubectl("apply", "--server-side", "--filename", REPO / "crds")
-    server.kubectl("wait", "--for=condition=Established", "--timeout=60s", "crd", "--all")
     flags = {"kubeconfig": server.kubeconfig, "namespace": "default", "external-host": HOST, "bind": HOST}
     flags |= {"shard": "bench", "probe-port": str(*free_ports(1))}
     command = [str(Path(sys.executable).with_name("brokerconfig")), "run"]

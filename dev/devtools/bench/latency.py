@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kafka.protocol.admin import DescribeConfigsRequest
 
-from devtools.apiserver import ApiServer
+from devtools.apiserver import with_our_crds
 from devtools.bench.api import Api, ours, until
 from devtools.bench.attached import CLUSTERS, attach, body, operator, until_applied
 from devtools.bench.brokers import BROKER
@@ -29,7 +29,7 @@ async def measure(directory: Path, near: LoopbackKafka, far: LoopbackKafka) -> F
     figure = Figure("A live key on an attached cluster, while another is 100 ms away", "ms", target=1.25)
     far_times: list[float] = []
     (directory / "kubernetes").mkdir()
-    with ApiServer(directory / "kubernetes") as server, operator(server):
+    with with_our_crds(directory / "kubernetes") as server, operator(server):
         async with Api.connect(server.kubeconfig) as api:
             await attach(api, "near", near.address)
             for _ in range(_WARM_UP):

@@ -14,7 +14,7 @@ from kafka import KafkaProducer
 from kafka.protocol.admin import AlterPartitionReassignmentsRequest, CreateTopicsRequest, ElectLeadersRequest
 
 from brokerconfig.engines.kafka.admin.surveying import read_moves, read_partitions
-from devtools.apiserver import ApiServer
+from devtools.apiserver import with_our_crds
 from devtools.bench import loopback, placing
 from devtools.bench.api import GROUP, Api, until
 from devtools.bench.attached import CLUSTERS, attach, operator, until_applied
@@ -39,7 +39,7 @@ async def measure() -> AsyncIterator[Figure]:
     with tempfile.TemporaryDirectory(prefix="bench-") as name:
         directory = Path(name)
         (directory / "kubernetes").mkdir()
-        with ApiServer(directory / "kubernetes") as server, operator(server):
+        with with_our_crds(directory / "kubernetes") as server, operator(server):
             async with (
                 loopback.cluster(directory, "YmVuY2gtbW92ZXMtMDAwMQ", 4) as brokers,
                 Api.connect(server.kubeconfig) as api,

@@ -19,8 +19,7 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.login import KubeLogin
 from brokerconfig.kube.resources import QUEUE_POLICIES
 from brokerconfig.runtime.reflector import Reflector
-from devtools import REPO
-from devtools.apiserver import ApiServer
+from devtools.apiserver import with_our_crds
 from devtools.bench.api import Api, by_writers
 from devtools.bench.policies import Policies
 from devtools.bench.processes import resident_mib
@@ -109,9 +108,7 @@ def main() -> None:
     if sys.argv[1:]:
         uvloop.run(_watch(sys.argv[1], Path(sys.argv[2])))
         return
-    with tempfile.TemporaryDirectory() as directory, ApiServer(Path(directory)) as server:
-        server.kubectl("apply", "--server-side", "--filename", REPO / "crds")
-        server.kubectl("wait", "--for=condition=Established", "--timeout=60s", "crd", "--all")
+    with tempfile.TemporaryDirectory() as directory, with_our_crds(Path(directory)) as server:
         server.kubectl("create", "namespace", NAMESPACE)
         uvloop.run(_compare(server.kubeconfig))
 

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from devtools.apiserver import with_our_crds
 from devtools.waiting import wait_for
 from tests.apiserver.external.attached import API, KINDS
 from tests.apiserver.external.plain_kafka import HOST, plain_kafka
@@ -61,6 +62,13 @@ class Orders:
         for namespace in (TENANT, HOME):
             self.kubectl("delete", KINDS, "--all", namespace=namespace)
         self.kubectl("delete", "secrets", "--selector=brokerconfig.dev/cluster=orders")
+
+
+@pytest.fixture(scope="session")
+def api_server(tmp_path_factory):
+    """For the pages alone: they use the same namespaces as the examples that other tests apply."""
+    with with_our_crds(tmp_path_factory.mktemp("pages")) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ import re
 import pytest
 
 from devtools import REPO
-from devtools.apiserver import ApiServer
+from devtools.apiserver import with_our_crds
 from devtools.waiting import wait_for
 from tests.apiserver.controller_manager import running_controller
 from tests.apiserver.operator_process import operator_process
@@ -32,11 +32,12 @@ def test_the_page(tmp_path):
 @pytest.fixture
 def server(tmp_path):
     """Its own, since the controller would make pods for other tests' StatefulSets."""
-    with ApiServer(tmp_path / "apiserver") as found:
-        found.kubectl("apply", "--server-side", "--filename", REPO / "crds")
-        found.kubectl("wait", "--for=condition=Established", "--timeout=60s", "crd", "--all")
-        with running_controller(found, "statefulset-controller"), operator_process(found):
-            yield found
+    with (
+        with_our_crds(tmp_path / "apiserver") as found,
+        running_controller(found, "statefulset-controller"),
+        operator_process(found),
+    ):
+        yield found
 
 
 def workload(heap, password, replicas=1):
