@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import random
 import time
 from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
@@ -31,7 +32,9 @@ _ROUNDS = 3
 _BULK_TARGET = 1.15
 _PROBE = "probe"
 _PROBE_PAUSE = 0.01
-_TEAM_ROUNDS, _TEAM_PAUSE = 31, 0.3
+_TEAM_ROUNDS = 61
+# A fixed pause would start every round at the same point of the other team's batches.
+_TEAM_PAUSE = (0.1, 1.5)
 # Three drift checks, at the default interval.
 _REST_SECONDS = 90
 
@@ -113,11 +116,15 @@ class Queues:
             await self._write_by_hand(bare, of_bare, [twin], create=True)
             writers = by_writers(itertools.cycle(names), lambda name: self._real.edit(name, fresh_value()))
             load = asyncio.create_task(writers)
+            pauses = random.Random(0)
             for _ in range(_TEAM_ROUNDS):
-                await asyncio.sleep(_TEAM_PAUSE)
-                figure.floor.append(1000 * await self._write_by_hand(bare, of_bare, [twin], create=False))
-                await asyncio.sleep(_TEAM_PAUSE)
-                figure.ours.append(1000 * await until_applied(of_real, [ours], real.edit, fresh_value()))
+                await asyncio.sleep(pauses.uniform(*_TEAM_PAUSE))
+                by_hand, by_operator = await asyncio.gather(
+                    self._write_by_hand(bare, of_bare, [twin], create=False),
+                    until_applied(of_real, [ours], real.edit, fresh_value()),
+                )
+                figure.floor.append(1000 * by_hand)
+                figure.ours.append(1000 * by_operator)
             load.cancel()
             with contextlib.suppress(asyncio.CancelledError):
                 await load
