@@ -33,6 +33,9 @@ _SPEC = {
 class Topics(QueueAdmin):
     def __init__(self):
         self.keys, self.writes = {}, 0
+        self.history = defaultdict(list)
+        self.seconds = lambda count: BROKER_SECONDS
+        """What a call about so many topics takes."""
 
     async def reach(self, targets, cluster_id):
         pass
@@ -44,11 +47,11 @@ class Topics(QueueAdmin):
         return list(self.keys)
 
     async def read(self, names, catalog):
-        await asyncio.sleep(BROKER_SECONDS)
+        await asyncio.sleep(self.seconds(len(names)))
         return {name: Queue(1, (3,), dict(self.keys[name])) for name in names if name in self.keys}
 
     async def apply(self, changes, nodes):
-        await asyncio.sleep(BROKER_SECONDS)
+        await asyncio.sleep(self.seconds(len(changes)))
         errors = {}
         for change in changes:
             self.writes += 1
@@ -57,6 +60,7 @@ class Topics(QueueAdmin):
             else:
                 keys = {**self.keys.get(change.queue, {}), **change.values}
                 self.keys[change.queue] = {key: value for key, value in keys.items() if value is not None}
+                self.history[change.queue].append(self.keys[change.queue])
         return errors
 
 
@@ -65,6 +69,7 @@ class ManyQueues:
 
     def __init__(self, **spec):
         self.topics, self.stores, self.writes = Topics(), defaultdict(Store), 0
+        self.ledger_seconds = lambda: 0
         self._observe = lambda resource, namespace, name, body: None
         metadata = {"name": KEY.name, "namespace": KEY.namespace}
         self.stores[KEY.namespace].create(BROKER_CLUSTERS, {"metadata": metadata, "spec": _SPEC | spec})
@@ -99,9 +104,13 @@ class ManyQueues:
             await asyncio.wait([running])
         assert not failures
 
-    def declare(self, namespace, name, **config):
+    def edit_cluster(self, **spec):
+        written = self.stores[KEY.namespace].patch(BROKER_CLUSTERS, KEY.name, {"spec": spec})
+        self._observe(BROKER_CLUSTERS, *KEY, written)
+
+    def declare(self, namespace, name, target=None, **config):
         store = self.stores[namespace]
-        spec = {"clusterRef": KEY._asdict(), "replicas": 3, "config": config}
+        spec = {"clusterRef": KEY._asdict(), **(target or {"replicas": 3}), "config": config}
         body = {"metadata": {"name": name, "namespace": namespace}, "spec": spec}
         is_new = store.get(QUEUE_POLICIES, name) is None
         written = store.create(QUEUE_POLICIES, body) if is_new else store.patch(QUEUE_POLICIES, name, body)
@@ -137,6 +146,7 @@ class ManyQueues:
 
     async def replace(self, resource, namespace, body):
         self.writes += 1
+        await asyncio.sleep(self.ledger_seconds())
         return self.stores[namespace].replace(resource, body)
 
     async def patch_status(self, resource, namespace, name, merge_patch):

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.problems import Event, Problem
@@ -181,6 +181,16 @@ class ResourceKind(ABC, Generic[M, C, P]):
     def publish(self, progress: Progress) -> None:
         """Tells the broker reconciler what it needs to know, through the registry."""
         return
+
+    # A second batch, of other resources, beside one that is under way. The two never plan at the same time.
+
+    def connect_second(self, engine: Engine) -> ResourceAdmin | None:
+        """Called once. None if the kind runs one batch at a time."""
+        return None
+
+    def for_second_batch(self) -> Self:
+        """An instance that uses those connections, and shares with this one all that outlasts a batch."""
+        raise NotImplementedError
 
     # When the cluster cannot be served.
 

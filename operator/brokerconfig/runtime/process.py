@@ -81,7 +81,6 @@ class _Process:
             for namespace in settings.watch_namespaces or [None]
         ]
         self._stop = asyncio.Event()
-        self._leading = False
         self._webhooks = Webhooks(operator.review, operator.guard)
         self._certificate = ServingCertificate(client, settings)
         self._lease = Lease(
@@ -138,11 +137,11 @@ class _Process:
         await self._lease.lead(self._reconcile)
 
     async def _reconcile(self) -> None:
-        self._leading = True
+        self._webhooks.leading = True
         try:
             await self._operator.reconcile()
         finally:
-            self._leading = False
+            self._webhooks.leading = False
 
     @contextlib.asynccontextmanager
     async def _part(self, work: Coroutine[None, None, None]) -> AsyncIterator[None]:
@@ -174,7 +173,7 @@ class _Process:
         yield InfoMetricFamily("brokerconfig_build", "1 for each replica.", {"version": _VERSION})
         labels = {SHARD: self._settings.shard} if self._settings.shard else {}
         leader = GaugeMetricFamily("brokerconfig_leader", "1 on the replica that reconciles.")
-        leader.add_sample(leader.name, labels, self._leading)
+        leader.add_sample(leader.name, labels, self._webhooks.leading)
         yield leader
         if expiry := self._certificate.expiry:
             yield GaugeMetricFamily(

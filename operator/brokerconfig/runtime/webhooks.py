@@ -7,6 +7,7 @@ arrives at an unknown path, and closes its listener to renew a certificate.
 import asyncio
 import json
 import logging
+import math
 import time
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -37,6 +38,8 @@ _MAX_REQUEST_BYTES = 7 << 20
 # Below the chart's timeoutSeconds, so that the user gets our message.
 _REVIEW_SECONDS = 8
 _RETRY_SECONDS = 1
+# With no other replica, each closed connection costs a TLS handshake.
+_SECONDS_BETWEEN_CLOSES = 0.05
 _INTERNAL_ERROR = "brokerconfig could not check this object, so nothing was changed; see the operator's log"
 
 
@@ -63,6 +66,8 @@ class Webhooks:
         self._review, self._guard = review, guard
         self.dispatch: kopf.WebhookFn | None = None
         self.draining = False
+        self.leading = False
+        self._closed_at = -math.inf
 
     def app(self) -> web.Application:
         app = web.Application(client_max_size=_MAX_REQUEST_BYTES)
@@ -173,7 +178,7 @@ class Webhooks:
         except Exception as error:
             _log_without_input(error, plural)
             raise web.HTTPBadRequest(text=f"cannot read this as a review of {plural}") from None
-        return self._closing_if_draining(response)
+        return self._closing_if_due(response)
 
     async def _serve_guard(self, request: web.Request) -> web.Response:
         try:
@@ -183,11 +188,17 @@ class Webhooks:
             raise web.HTTPBadRequest(text="cannot read this as a review") from None
         response = await guard_webhooks.respond(self._guard, asked, _log_without_input)
         body = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
-        return self._closing_if_draining(web.json_response({**body, "response": {"uid": uid, **response}}))
+        return self._closing_if_due(web.json_response({**body, "response": {"uid": uid, **response}}))
 
-    def _closing_if_draining(self, response: web.Response) -> web.Response:
-        if self.draining:
-            # The API server would keep using this connection after our endpoint has gone.
+    def _closing_if_due(self, response: web.Response) -> web.Response:
+        """The API server keeps a connection for as long as it can, and makes a new one to any replica.
+
+        So it would use this one after our endpoint has gone. And a leader that closes its connections
+        leaves the reviews of a bulk apply to a standby, whose event loop has nothing else to do.
+        """
+        now = time.monotonic()
+        if self.draining or (self.leading and now - self._closed_at >= _SECONDS_BETWEEN_CLOSES):
+            self._closed_at = now
             response.force_close()
         return response
 

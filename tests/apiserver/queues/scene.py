@@ -1,7 +1,7 @@
 """A BrokerCluster and the queue reconciler, which a test steps by hand."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -45,6 +45,7 @@ class Scene:
         """Each batch of changes that went to the brokers."""
         self.asked: list[Transitions] = []
         """Each batch of questions about what a change would delete."""
+        self.before_sending: Callable[[Sequence[QueueChange]], Awaitable[None]] | None = None
         self.clock_ahead = HANDOVER_GRACE
         """So that no deletion waits for a successor, unless a test takes this back."""
         self._namespaces = [namespace]
@@ -149,7 +150,7 @@ class Scene:
 
     async def step(self) -> float | None:
         for kind in (BROKER_CLUSTERS, QUEUE_POLICIES):
-            await self._observe(kind)
+            await self.observe(kind)
         return await self.reconciler.reconcile(self.key)
 
     def _begin(self) -> None:
@@ -169,6 +170,8 @@ class Scene:
 
         async def recorded(changes: Sequence[QueueChange], nodes: Sequence[Node]) -> Any:
             self.sent.append(changes)
+            if self.before_sending:
+                await self.before_sending(changes)
             return await apply(changes, nodes)
 
         async def counted(transitions: Transitions) -> Any:
@@ -178,7 +181,7 @@ class Scene:
         admin.apply, admin.losses = recorded, counted
         return admin
 
-    async def _observe(self, kind: Resource) -> None:
+    async def observe(self, kind: Resource) -> None:
         bodies = [body for namespace in self._namespaces for body in await self.client.list(kind, namespace)]
         now = {(body["metadata"]["namespace"], body["metadata"]["name"]): body for body in bodies}
         for place in {**self._seen.get(kind, {}), **now}:

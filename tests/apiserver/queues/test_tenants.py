@@ -1,6 +1,8 @@
 """A tenant stays inside its grant, on real brokers."""
 
-from brokerconfig.kube.resources import Json
+import asyncio
+
+from brokerconfig.kube.resources import QUEUE_POLICIES, Json
 from tests.apiserver.queues.brokers import Outsider
 from tests.apiserver.queues.scene import Scene, condition
 
@@ -81,3 +83,29 @@ async def test_no_tiered_topic_is_made_on_brokers_without_tiered_storage(
     await scene.declare("history", config={"remote.storage.enable": True})
     assert "on every node" in condition(await scene.reaches("history", "InvalidConfig"))["message"]
     assert await kafka.replicas(scene.topic("history")) == []
+
+
+async def test_a_teams_queue_is_created_while_anothers_batch_is_at_the_brokers(scene, kafka):
+    grant = {"namespaceSelector": {"matchLabels": {"team": "pay"}}, "queues": [scene.topic("pay*")]}
+    await scene.edit_cluster(queueAccess=[grant])
+    pay, bulk = await scene.team(team="pay"), [f"bulk{number}" for number in range(12)]
+
+    async def hold_the_batch(changes):
+        if len(changes) == len(bulk):
+            await scene.declare("pay", pay, replicas=3)
+            await scene.observe(QUEUE_POLICIES)
+            async with asyncio.timeout(30):
+                while condition(await scene.policy("pay", pay)).get("reason") != "Applied":  # noqa: ASYNC110
+                    await asyncio.sleep(0.05)
+            assert await kafka.replicas(scene.topic("pay"), 0)
+
+    for name in bulk:
+        await scene.declare(name, replicas=1)
+    scene.before_sending = hold_the_batch
+    await scene.reaches(bulk[-1])
+    assert [len(changes) for changes in scene.sent] == [len(bulk), 1]
+    await scene.sweep()
+    at_rest = await scene.versions()
+    await scene.restart()
+    await scene.sweep()
+    assert await scene.versions() == at_rest

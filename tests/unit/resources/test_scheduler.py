@@ -78,3 +78,13 @@ def test_in_mid_batch_only_other_teams_are_taken():
     scheduler.prioritize({"more": "bulk", "one": "team"})
     assert [scheduler.take(now=0, is_mid_batch=True) for _ in range(2)] == [["one"], []]
     assert scheduler.take(now=0) == ["more"]
+
+
+def test_a_second_worker_gets_the_other_teams_edits_except_those_under_way():
+    scheduler = Scheduler()
+    scheduler.prioritize(dict.fromkeys(MANY, "bulk") | {"one": "team"})
+    batch = scheduler.take(now=0, has_second_worker=True)
+    assert len(batch) == BATCH_SIZE
+    scheduler.prioritize({batch[0]: "team"})
+    assert [scheduler.take_beside(batch) for _ in range(2)] == [{"one": "team"}, {}]
+    assert scheduler.take_beside(()) == {batch[0]: "team"}

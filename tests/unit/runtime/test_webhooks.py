@@ -16,7 +16,7 @@ GROUP, VERSION = "brokerconfig.dev", "v1alpha1"
 
 
 @contextlib.asynccontextmanager
-async def serving(reviews, *failures):
+async def serving(reviews, *failures, leading=False):
     """Discovery first gives the answers in `failures`."""
     failures = list(failures)
 
@@ -43,6 +43,7 @@ async def serving(reviews, *failures):
             async with asyncio.timeout(30):
                 while (await update(client, "first")).status == 503:  # noqa: ASYNC110
                     await asyncio.sleep(0.02)
+            webhooks.leading = leading
             yield client
         finally:
             task.cancel()
@@ -75,3 +76,11 @@ async def test_kopf_keeps_nothing_for_the_objects_that_it_has_reviewed():
         for number in range(20):
             assert (await (await update(client, str(number))).json())["response"]["allowed"]
         assert memos() <= before
+
+
+@pytest.mark.parametrize("leading", [False, True])
+async def test_only_the_leader_closes_connections_and_not_after_every_review(leading, monkeypatch):
+    monkeypatch.setattr("brokerconfig.runtime.webhooks._SECONDS_BETWEEN_CLOSES", 3600)
+    async with serving([], leading=leading) as client:
+        answers = [await update(client, str(number)) for number in range(3)]
+    assert [answer.headers.get("Connection") == "close" for answer in answers] == [leading, False, False]

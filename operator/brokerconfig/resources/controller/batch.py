@@ -1,5 +1,6 @@
 """One batch of resources: read, plan, act, read back. The operator may be killed between any two steps."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ class Batch:
     ledger: ResourceLedger[Any]
     suspended: bool
     now: datetime
+    planning: asyncio.Lock
+    """Held from a plan until the ledger has it, so that two batches cannot take the same room in a limit."""
 
     async def run(
         self, names: Sequence[str], outage: Problem | None, is_unchanged: Callable[[str, object], bool]
@@ -39,9 +42,10 @@ class Batch:
         """Raises Conflict, and changes nothing, if the ledger has changed since it was loaded."""
         found = dict.fromkeys(names, outage) if outage else await self._read(names)
         changed = [name for name in names if not is_unchanged(name, found.get(name))]
-        results = [Result(plan) for plan in await self._plan(changed, found)]
-        if not self.suspended:
-            await self._claim(results)
+        async with self.planning:
+            results = [Result(plan) for plan in await self._plan(changed, found)]
+            if not self.suspended:
+                await self._claim(results)
         await each((result for result in results if result.plan.finalizers), self._set_finalizers)
         if self.suspended:
             return results
@@ -156,12 +160,14 @@ class Batch:
     async def _read_back(self, results: Sequence[AnyResult]) -> None:
         accepted = (result for result in results if result.failures.keys() != result.plan.parts().keys())
         changed = {result.plan.name: result for result in accepted}
-        for plan in await self._plan(changed, await self._read(changed)):
-            result = changed[plan.name]
-            result.unfinished |= not self._note(plan)
-            if result.unfinished:
-                plan.problems += (problem for problem in result.plan.problems if problem not in plan.problems)
-            result.plan = plan
+        found = await self._read(changed)
+        async with self.planning:
+            for plan in await self._plan(changed, found):
+                result = changed[plan.name]
+                result.unfinished |= not self._note(plan)
+                if result.unfinished:
+                    plan.problems += (known for known in result.plan.problems if known not in plan.problems)
+                result.plan = plan
 
 
 def _unrecorded(result: AnyResult, problem: Problem) -> None:

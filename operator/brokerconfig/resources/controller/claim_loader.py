@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from brokerconfig.api.base import Manifest
 from brokerconfig.api.conditions import is_observed
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.namespaces import read_labels
-from brokerconfig.resources.controller.scheduler import BATCH_SIZE
+from brokerconfig.resources.claims import Claim
+from brokerconfig.resources.controller.scheduler import BATCH_SIZE, FEW_EDITS
 from brokerconfig.resources.controller.sharing import each, in_turns
 from brokerconfig.resources.kind import AnyKind
 
@@ -60,29 +62,50 @@ class ClaimLoader:
         self._touched.update(dict.fromkeys(ids))
 
     async def catch_up(self, cluster: Cluster, all_labels: bool) -> ClaimChanges:
-        touched, tenants = dict.fromkeys(self._touched), set()
-        if cluster.spec.queue_access:
-            tenants = {manifest.namespace for manifest in map(self._kind.manifest, touched) if manifest}
-            tenants.discard(cluster.manifest.namespace)
+        touched = dict.fromkeys(self._touched)
+        tenants = self._tenants(cluster, touched)
         if all_labels and self._labels:
             present = {_namespace(id) for id in self._kind.ids()}
             self._labels = {name: labels for name, labels in self._labels.items() if name in present}
             tenants.update(self._labels)
-        if relabelled := await self._read_labels(tenants):
-            touched |= dict.fromkeys(id for id in self._kind.ids() if _namespace(id) in relabelled)
+        touched |= dict.fromkeys(await self._relabelled(tenants))
         changes = ClaimChanges()
         async for id in in_turns(touched):
-            if id in self._touched:
-                del self._touched[id]
-                self._by_namespace[_namespace(id)] -= 1
-                if not self._by_namespace[_namespace(id)]:
-                    del self._by_namespace[_namespace(id)]
-            self._load(id, changes)
+            self._load(id, *self._parse(id), changes)
         return changes
 
-    def _load(self, id: str, changes: ClaimChanges) -> None:
-        manifest, before = self._kind.manifest(id), self._kind.claims.get(id)
-        claim = self._kind.parse(manifest, self._labels.get(manifest.namespace)) if manifest else None
+    async def catch_up_beside(
+        self, cluster: Cluster, backlogged: Collection[str], under_way: Collection[str]
+    ) -> ClaimChanges:
+        """Only namespaces with few edits. A claim that may reach a resource `under_way` stays as it is."""
+        counts, changes = self._by_namespace, ClaimChanges()
+        quiet = {name for name in counts if counts[name] <= FEW_EDITS and name not in backlogged}
+        touched = [id for id in self._touched if _namespace(id) in quiet] if quiet else []
+        self.touch(await self._relabelled(self._tenants(cluster, touched)))
+        for id in touched:
+            manifest, claim = self._parse(id)
+            versions = filter(None, (self._kind.claims.get(id), claim))
+            if not any(one.is_pattern or any(name in under_way for name in one.names) for one in versions):
+                self._load(id, manifest, claim, changes)
+        return changes
+
+    def _tenants(self, cluster: Cluster, ids: Collection[str]) -> set[str]:
+        manifests = filter(None, map(self._kind.manifest, ids)) if cluster.spec.queue_access else ()
+        return {manifest.namespace for manifest in manifests} - {cluster.manifest.namespace}
+
+    def _parse(self, id: str) -> tuple[Manifest | None, Claim | None]:
+        manifest = self._kind.manifest(id)
+        return manifest, self._kind.parse(
+            manifest, self._labels.get(manifest.namespace)
+        ) if manifest else None
+
+    def _load(self, id: str, manifest: Manifest | None, claim: Claim | None, changes: ClaimChanges) -> None:
+        if id in self._touched:
+            del self._touched[id]
+            self._by_namespace[_namespace(id)] -= 1
+            if not self._by_namespace[_namespace(id)]:
+                del self._by_namespace[_namespace(id)]
+        before = self._kind.claims.get(id)
         self._kind.claims.put(id, claim)
         versions = [version for version in (before, claim) if version]
         changes.patterns |= claim != before and any(version.is_pattern for version in versions)
@@ -92,8 +115,8 @@ class ClaimLoader:
         else:
             changes.routine.extend(names)
 
-    async def _read_labels(self, namespaces: Collection[str]) -> set[str]:
-        """Returns the namespaces whose labels have changed."""
+    async def _relabelled(self, namespaces: Collection[str]) -> list[str]:
+        """Reads these namespaces' labels, and returns the objects in those whose labels have changed."""
         changed = set()
 
         async def read(namespace: str) -> None:
@@ -104,7 +127,7 @@ class ClaimLoader:
                 self._labels[namespace] = labels
 
         await each(namespaces, read)
-        return changed
+        return [id for id in self._kind.ids() if _namespace(id) in changed] if changed else []
 
 
 def _namespace(id: str) -> str:

@@ -100,9 +100,13 @@ class ResourceReconciler:
         manifest, syncer = self._cache.clusters.get(*key), self._syncers.get(key)
         if syncer and (manifest is None or manifest.uid != syncer.cluster.manifest.uid):
             await self._forget(key)
-        elif syncer and manifest and _inputs(manifest) == _inputs(syncer.cluster.manifest):
+        elif syncer and self._is_cached(key, syncer.cluster):
             return syncer.cluster
         return read_cluster(manifest) if manifest else None
+
+    def _is_cached(self, key: ClusterKey, cluster: Cluster) -> bool:
+        manifest = self._cache.clusters.get(*key)
+        return manifest is not None and _inputs(manifest) == _inputs(cluster.manifest)
 
     async def _is_only_uncached(self, key: ClusterKey) -> bool:
         """Whether the cluster exists, though the cache lacks it.
@@ -124,7 +128,7 @@ class ResourceReconciler:
         if key not in self._syncers:
             self._syncers[key] = Syncer(self._client, self._reporter, kind, cluster, self._clock)
         try:
-            delay = await self._syncers[key].step(cluster, endpoints)
+            delay = await self._syncers[key].step(cluster, endpoints, partial(self._is_cached, key, cluster))
         except Exception:
             # The syncer may have taken a batch that it never finished.
             await self._forget(key)
@@ -170,5 +174,5 @@ class ResourceReconciler:
             await syncer.close()
 
 
-def _inputs(manifest: Manifest) -> tuple[int, str, str]:
-    return manifest.generation, manifest.discard_annotation, manifest.retry_request
+def _inputs(manifest: Manifest) -> tuple[str, int, str, str]:
+    return manifest.uid, manifest.generation, manifest.discard_annotation, manifest.retry_request

@@ -6,9 +6,11 @@ Edits are shared out by the namespace that they come from, so that one team's bu
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
+from brokerconfig.kube.tenant_index import unlist
+
 BATCH_SIZE = 250
 SLOWEST_RETRY = 30.0
-_FEW_EDITS = 10
+FEW_EDITS = 10
 """A namespace with more edits waiting has a backlog."""
 
 # With a backlog of edits, this many of a namespace's places go to its newest, so that they need not wait.
@@ -67,26 +69,43 @@ class Scheduler:
     def settled(self, name: str) -> None:
         self._backoff.pop(name, None)
 
-    def take(self, now: float, is_mid_batch: bool = False) -> list[str]:
-        """Namespaces with few edits get a short batch of their own, but not twice in a row.
+    def take(self, now: float, is_mid_batch: bool = False, has_second_worker: bool = False) -> list[str]:
+        """Beside a backlog, namespaces with few edits are left to `take_beside`.
 
-        While the last batch's statuses are still being written, there is no other kind.
+        With no second worker they get a short batch of their own, but not twice in a row. While the last
+        batch's statuses are still being written, there is no other kind of batch.
         """
         backlogged = self.backlogged if is_mid_batch else set(self._with_backlog())
         quiet = [namespace for namespace in self._edits if namespace not in backlogged]
-        self._has_passed_over = is_mid_batch or bool(quiet and backlogged and not self._has_passed_over)
+        has_turn = bool(quiet and backlogged) and not (self._has_passed_over or has_second_worker)
+        self._has_passed_over = is_mid_batch or has_turn
         if self._has_passed_over:
             batch = self._share(quiet, ())
         else:
             self._in_batch = set(backlogged)
-            batch = self._share(list(self._edits), (name for name, at in self._retries.items() if at <= now))
+            served = self._with_backlog() if backlogged and has_second_worker else self._edits
+            batch = self._share(list(served), (name for name, at in self._retries.items() if at <= now))
             if self._sweep and (not batch or now - self._swept_at >= _SWEEP_TURN):
                 batch |= dict.fromkeys(itertools.islice(self._sweep, BATCH_SIZE))
                 self._swept_at = now
-        for name in batch:
-            self._sweep.pop(name, None)
-            self._retries.pop(name, None)
+        self._unschedule(batch)
         return list(batch)
+
+    def take_beside(self, under_way: Collection[str]) -> dict[str, str]:
+        """For a second worker: the edits of namespaces with no backlog, each with its namespace."""
+        backlogged = self.backlogged
+        edits = (
+            (name, namespace)
+            for namespace, waiting in self._edits.items()
+            if namespace not in backlogged
+            for name in waiting
+            if name not in under_way
+        )
+        batch = dict(itertools.islice(edits, BATCH_SIZE))
+        for name, namespace in batch.items():
+            unlist(self._edits, namespace, name)
+        self._unschedule(batch)
+        return batch
 
     def put_back(self) -> None:
         """The edits of the last batch, which was not carried out."""
@@ -95,8 +114,13 @@ class Scheduler:
     def next_due(self, now: float) -> float | None:
         return now if self._edits or self._sweep else min(self._retries.values(), default=None)
 
+    def _unschedule(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._sweep.pop(name, None)
+            self._retries.pop(name, None)
+
     def _with_backlog(self) -> Iterator[str]:
-        return (namespace for namespace, waiting in self._edits.items() if len(waiting) > _FEW_EDITS)
+        return (namespace for namespace, waiting in self._edits.items() if len(waiting) > FEW_EDITS)
 
     def _share(self, namespaces: Collection[str], rest: Iterable[str]) -> dict[str, None]:
         """One edit of each namespace in turn. Those that had a turn then go to the back."""

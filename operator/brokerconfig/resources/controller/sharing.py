@@ -23,7 +23,8 @@ async def each(
     items: Iterable[T], call: Callable[[T], Awaitable[object]], until: Callable[[], bool] = lambda: False
 ) -> None:
     """Awaits `call` for each item, a few at a time. `until` may end that, but only after the first few."""
-    shared = iter(list(items))
+    listed = list(items)
+    shared = iter(listed)
 
     async def work() -> None:
         for item in shared:
@@ -33,5 +34,5 @@ async def each(
                 return
 
     async with asyncio.TaskGroup() as group:
-        for _ in range(_CALLS_AT_ONCE):
+        for _ in listed[:_CALLS_AT_ONCE]:
             group.create_task(work())

@@ -1,9 +1,11 @@
 """Syncs one kind of resource in one cluster. All of its state can be read again after a crash."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
+from functools import partial
 
 from brokerconfig.api.cluster import Drift
 from brokerconfig.api.conditions import is_applied, is_observed
@@ -12,14 +14,16 @@ from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import WORKING, Reason
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.targets import ResourceAdmin
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, KubeError
 from brokerconfig.kube.reporting import Reporter
 from brokerconfig.resources.controller.batch import AnyResult, Batch
-from brokerconfig.resources.controller.claim_loader import ClaimLoader
+from brokerconfig.resources.controller.claim_loader import ClaimChanges, ClaimLoader
 from brokerconfig.resources.controller.publishing import Publisher
-from brokerconfig.resources.controller.scheduler import SLOWEST_RETRY, Scheduler
+from brokerconfig.resources.controller.scheduler import FEW_EDITS, SLOWEST_RETRY, Scheduler
+from brokerconfig.resources.controller.second_worker import SecondWorker
 from brokerconfig.resources.controller.sharing import each
 from brokerconfig.resources.kind import AnyKind, Progress
 from brokerconfig.resources.registry import Endpoints
@@ -53,6 +57,9 @@ class Syncer:
         self._clock = clock
         self._key = ClusterKey(cluster.manifest.namespace, cluster.name)
         self._admin = kind.connect(cluster.engine)
+        self._second_admin = kind.connect_second(cluster.engine)
+        self._second_worker = SecondWorker()
+        self._planning = asyncio.Lock()
         self._publisher = Publisher(reporter, kind, clock)
         self._ledger = ResourceLedger(client, self._key, kind.name, kind.entry_type)
         self._scheduler = Scheduler()
@@ -78,6 +85,7 @@ class Syncer:
 
     def touch(self, ids: Collection[str]) -> None:
         self._loader.touch(ids)
+        self._second_worker.wake()
         manifests = filter(None, map(self._kind.manifest, ids))
         if self._unread_since is None and not all(map(is_observed, manifests)):
             self._unread_since = _now()
@@ -92,13 +100,15 @@ class Syncer:
 
     async def close(self) -> None:
         self._kind.withdraw(None)
-        if self._admin:
-            await self._admin.close()
+        for admin in filter(None, (self._admin, self._second_admin)):
+            await admin.close()
 
-    async def step(self, cluster: Cluster, endpoints: Endpoints) -> float | None:
+    async def step(
+        self, cluster: Cluster, endpoints: Endpoints, is_latest: Callable[[], bool]
+    ) -> float | None:
         """Runs one batch, and returns the seconds until the next, or None if the kind is not ready.
 
-        Raises NotOursError and UnreadableLedgerError.
+        `is_latest` says whether `cluster` still is. Raises NotOursError and UnreadableLedgerError.
         """
         before, self.cluster = self.cluster, cluster
         is_upgraded = before.catalog.version != cluster.catalog.version
@@ -111,14 +121,14 @@ class Syncer:
                 self._context = context
                 self._final.clear()
                 self.sweep_soon()
-            delay = await self._step(endpoints)
+            delay = await self._step(self._admin, endpoints, is_latest)
         except Conflict:
             self.sweep_soon()
             delay = _AFTER_CONFLICT
         self._kind.publish(self.progress)
         return delay
 
-    async def _step(self, endpoints: Endpoints) -> float:
+    async def _step(self, admin: ResourceAdmin, endpoints: Endpoints, is_latest: Callable[[], bool]) -> float:
         kind, ledger, scheduler, spec = self._kind, self._ledger, self._scheduler, self.cluster.spec
         starts_sweep = self._sweep_at <= _now() and not (self._sweep_at and scheduler.is_sweeping)
         if starts_sweep:
@@ -131,23 +141,23 @@ class Syncer:
             ledger.belong_to(endpoints.cluster_id)
         changes = await self._loader.catch_up(self.cluster, all_labels=starts_sweep)
         changes.edited.update(dict.fromkeys(kind.edited(ledger.entries), _NO_NAMESPACE))
-        for name in list(self._final) if changes.patterns else (*changes.edited, *changes.routine):
-            self._final.pop(name, None)
-        scheduler.prioritize(changes.edited)
-        scheduler.sweep(changes.routine, _now())
+        self._schedule(changes)
 
-        outage = endpoints.outage or doubt or await self._reach(endpoints)
+        outage = endpoints.outage or doubt or await _reach(admin, endpoints)
         if starts_sweep or changes.patterns:
             scheduler.sweep([*await kind.discover(outage), *kind.claims.names, *ledger.entries], _now())
-        names = scheduler.take(_now(), is_mid_batch=bool(self._unreported))
+        names = scheduler.take(_now(), bool(self._unreported), has_second_worker=bool(self._second_admin))
+        under_way = {*names, *self._unreported}
+        beside = partial(self._run_second_batch, under_way, endpoints, outage, is_latest)
+        is_long = self._second_admin and len(under_way) > FEW_EDITS
         try:
-            batch = Batch(self._client, kind, ledger, spec.suspend, self._clock())
-            results = await batch.run(names, outage, self._is_unchanged)
-            finished = await kind.finish(ledger.entries, outage, starts_sweep, scheduler.is_sweeping)
-            await self._report(results)
-            if not await self._publisher.summaries(self.progress) or not finished:
-                self._sweep_at = min(self._sweep_at, _now() + _AFTER_TROUBLE)
-            await self._send_events()
+            async with self._second_worker.running(beside) if is_long else contextlib.nullcontext():
+                results = await self._batch(kind).run(names, outage, self._is_unchanged)
+                finished = await kind.finish(ledger.entries, outage, starts_sweep, scheduler.is_sweeping)
+                await self._report(results)
+                if not await self._publisher.summaries(self.progress) or not finished:
+                    self._sweep_early()
+                await self._send_events()
             await self._save()
         except Conflict:
             scheduler.put_back()  # a sweep follows, for the rest
@@ -157,6 +167,45 @@ class Syncer:
             self._unread_since = None
         due = _now() if self._unreported else scheduler.next_due(_now())
         return max(0, min(self._sweep_at, self._sweep_at if due is None else due) - _now())
+
+    async def _run_second_batch(
+        self,
+        under_way: Collection[str],
+        endpoints: Endpoints,
+        outage: Problem | None,
+        is_latest: Callable[[], bool],
+    ) -> None:
+        """The edits of the namespaces that have no part in the backlog, and need not wait for its batch."""
+        assert self._second_admin
+        scheduler = self._scheduler
+        self._schedule(await self._loader.catch_up_beside(self.cluster, scheduler.backlogged, under_way))
+        # Asked after the loading. Otherwise edits made after a `suspend` could be applied.
+        if not (self._sweep_at and is_latest() and (edits := scheduler.take_beside(under_way))):
+            return
+        kind = self._kind.for_second_batch()
+        outage = outage or await _reach(self._second_admin, endpoints)
+        try:
+            results = await self._batch(kind).run(list(edits), outage, self._is_unchanged)
+        except Conflict:
+            scheduler.prioritize(edits)
+            raise
+        if not await kind.finish(self._ledger.entries, outage, False, scheduler.is_sweeping):
+            self._sweep_early()
+        recorded = [(result, self._record(kind, result)) for result in results]
+        await each(recorded, lambda pair: self._write_statuses(*pair))
+
+    def _batch(self, kind: AnyKind) -> Batch:
+        suspended = self.cluster.spec.suspend
+        return Batch(self._client, kind, self._ledger, suspended, self._clock(), self._planning)
+
+    def _schedule(self, changes: ClaimChanges) -> None:
+        for name in list(self._final) if changes.patterns else (*changes.edited, *changes.routine):
+            self._final.pop(name, None)
+        self._scheduler.prioritize(changes.edited)
+        self._scheduler.sweep(changes.routine, _now())
+
+    def _sweep_early(self) -> None:
+        self._sweep_at = min(self._sweep_at, _now() + _AFTER_TROUBLE)
 
     def _is_unchanged(self, name: str, found: object) -> bool:
         if name in self._final and self._final[name] != (found, self._ledger.entry(name)):
@@ -179,45 +228,41 @@ class Syncer:
             return Problem(Reason.CLUSTER_MISMATCH, f"its BrokerCluster now leads to another cluster; {fix}")
         return None
 
-    async def _reach(self, endpoints: Endpoints) -> Problem | None:
-        assert self._admin
-        try:
-            await self._admin.reach(endpoints.targets, endpoints.cluster_id)
-        except UnreachableError as error:
-            return Problem(Reason.BROKER_UNREACHABLE, str(error))
-        return None
-
     async def _report(self, results: Sequence[AnyResult]) -> None:
         """Statuses take most of a batch's time, so they give way to an edit from another namespace."""
         is_mid_batch = bool(self._unreported)
         # Record the whole batch first, because one status may cover several of its resources.
         for result in results:
-            self._publisher.announce(result)
-            self._unreported[result.plan.name] = result, self._record(result)
+            self._unreported[result.plan.name] = result, self._record(self._kind, result)
         backlogged = self._scheduler.backlogged
         first = {result.plan.name: None for result in results if is_mid_batch}
         rest = [name for name in self._unreported if name not in first]
 
         async def report(name: str) -> None:
-            result, is_retried = self._unreported.pop(name)
-            if not await self._publisher.statuses(result) and not is_retried:
-                self._final.pop(name, None)
-                self._scheduler.retry(name, _now(), SLOWEST_RETRY)
-            elif not is_retried:
-                self._scheduler.settled(name)
+            await self._write_statuses(*self._unreported.pop(name))
 
         def gives_way() -> bool:
-            return self._loader.has_edits_outside(backlogged) or not self._sweep_at
+            is_awaited = self._loader.has_edits_outside(backlogged) and not self._second_worker.is_busy
+            return is_awaited or not self._sweep_at
 
         await each(first, report)
         # The others then get as many, or a stream of edits would keep the next full batch from beginning.
         await each(rest[: len(first)], report)
         await each(rest[len(first) :], report, until=gives_way)
 
-    def _record(self, result: AnyResult) -> bool:
+    async def _write_statuses(self, result: AnyResult, is_retried: bool) -> None:
+        name = result.plan.name
+        if not await self._publisher.statuses(result) and not is_retried:
+            self._final.pop(name, None)
+            self._scheduler.retry(name, _now(), SLOWEST_RETRY)
+        elif not is_retried:
+            self._scheduler.settled(name)
+
+    def _record(self, kind: AnyKind, result: AnyResult) -> bool:
         """Returns whether the resource is to be retried."""
+        self._publisher.announce(result)
         plan, stored = result.plan, self._ledger.entry(result.plan.name)
-        if (poll := self._kind.record(result, stored)) or self._needs_retry(result):
+        if (poll := kind.record(result, stored)) or self._needs_retry(result):
             self._scheduler.retry(plan.name, _now(), poll or SLOWEST_RETRY)
             return True
         is_done = not (result.failures or plan.change or plan.problems or plan.finalizers)
@@ -260,6 +305,14 @@ class Syncer:
                 raise
             except KubeError as error:
                 log.warning("the %s ledger of %s was not written: %s", self._kind.name, self._key, error)
+
+
+async def _reach(admin: ResourceAdmin, endpoints: Endpoints) -> Problem | None:
+    try:
+        await admin.reach(endpoints.targets, endpoints.cluster_id)
+    except UnreachableError as error:
+        return Problem(Reason.BROKER_UNREACHABLE, str(error))
+    return None
 
 
 def _now() -> float:

@@ -1,8 +1,10 @@
 """Queues as a resource kind. This is the only file in its folder that calls the brokers."""
 
+import copy
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import Self
 
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.conditions import is_observed, stands_while_unreachable
@@ -52,6 +54,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
     finalizer = DELETE_FINALIZER
     claims: PolicySet
     _admin: QueueAdmin
+    _second_admin: QueueAdmin
     _context: QueueContext
 
     def __init__(
@@ -107,6 +110,20 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
     def connect(self, engine: Engine) -> QueueAdmin:
         self._admin = self._connect(engine)
         return self._admin
+
+    def connect_second(self, engine: Engine) -> QueueAdmin | None:
+        # Such an engine's admin knows a queue by what it has seen before, so two could disagree.
+        if engine.queues.restart_keys:
+            return None
+        self._second_admin = self._connect(engine)
+        return self._second_admin
+
+    def for_second_batch(self) -> Self:
+        second = copy.copy(self)
+        second._admin, second._answers = self._second_admin, {}
+        second._has_read_reserved = second._has_released = False
+        second._admin.expect(self._context.nodes)
+        return second
 
     async def configure(self, cluster: Cluster, endpoints: Endpoints) -> QueueContext | None:
         context = replace(

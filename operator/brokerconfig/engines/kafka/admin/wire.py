@@ -28,6 +28,8 @@ _LASTING = frozenset({17, 29, 31, 39, 40, 42, 44, 73, 93})
 _HANDSHAKE_TIMEOUT = 8.0
 # Decoding is pure Python: a reply about thousands of topics would hold up the event loop.
 _DECODED_INLINE = 64 * 1024
+# A batch's reply is trimmed in a few milliseconds, and a thread would fight the loop for the interpreter.
+_TRIMMED_INLINE = 1024 * 1024
 _MAX_REPLY = 100 * 1024 * 1024
 _LONGEST_THROTTLE = 30.0
 # After the frame's size and its correlation id.
@@ -256,12 +258,12 @@ class KafkaConnection(Connection):
 
     async def _decode(self, frame: bytes, trim: Trim | None = None) -> Reply:
         protocol = self._protocol
-
-        def decode(frame: bytes) -> Any:
-            needed = trim(frame, protocol.in_flight_requests[0].request_api_version) if trim else frame
-            return protocol.receive_bytes(needed)
-
         try:
+            if trim:
+                version = protocol.in_flight_requests[0].request_api_version
+                is_short = len(frame) < _TRIMMED_INLINE
+                frame = trim(frame, version) if is_short else await asyncio.to_thread(trim, frame, version)
+            decode = protocol.receive_bytes
             ((_, reply),) = (
                 decode(frame) if len(frame) < _DECODED_INLINE else await asyncio.to_thread(decode, frame)
             )

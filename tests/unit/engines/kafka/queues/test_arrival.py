@@ -18,15 +18,22 @@ class Broker:
     def __init__(self, delay, text="5", **own_delays):
         self._text = text
         self.connection = self
-        self.described = 0
+        self.asked = set()
         self._delay, self._own_delays, self._born = delay, own_delays, now()
 
     async def poll(self, subject, digest, request, resources, **fields):
-        self.described += len(resources)
+        self.asked.update(name for _, name, _ in resources)
         return digest(SimpleNamespace(results=[self._describe(name) for _, name, _ in resources]))
 
+    async def call(self, request, topics, **fields):
+        shown = [SimpleNamespace(name=one.name, partitions=[0] * self._has(one.name)) for one in topics]
+        return SimpleNamespace(topics=shown)
+
+    def _has(self, name):
+        return now() - self._born >= self._own_delays.get(name, self._delay)
+
     def _describe(self, name):
-        value = self._text if now() - self._born >= self._own_delays.get(name, self._delay) else "1"
+        value = self._text if self._has(name) else "1"
         entry = SimpleNamespace(name="retention.ms", value=value, config_source=1)
         return SimpleNamespace(resource_name=name, error_code=0, configs=[entry])
 
@@ -40,11 +47,13 @@ async def waited(brokers, changes):
 async def test_a_busy_broker_gets_time_for_a_whole_batch_and_is_not_asked_about_all_of_it_meanwhile():
     broker = Broker(5)
     assert await waited([broker], BATCH) == pytest.approx(5, abs=0.1)
-    assert broker.described < 2 * len(BATCH)
+    assert broker.asked == {BATCH[-1].queue}
 
 
-async def test_a_topic_that_arrives_after_the_rest_is_waited_for():
-    assert await waited([Broker(0, **{"topic-7": 1})], BATCH) == pytest.approx(1, abs=0.1)
+@pytest.mark.parametrize("late", ["new-7", BATCH[-1].queue])
+async def test_a_new_topic_or_a_request_that_arrives_after_the_rest_is_waited_for(late):
+    changes = [*BATCH, *(QueueChange(f"new-{number}", create=True) for number in range(20))]
+    assert await waited([Broker(0, **{late: 1})], changes) == pytest.approx(1, abs=0.1)
 
 
 async def test_a_double_has_arrived_however_kafka_prints_it():

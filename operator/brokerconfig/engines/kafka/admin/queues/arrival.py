@@ -16,7 +16,8 @@ _PATIENCE = 2.0
 # For each topic that it changes, a broker goes through all of its logs.
 _PATIENCE_PER_TOPIC = 0.03
 _FIRST_POLL = 0.005
-_LAST_POLL = 0.1
+_LAST_POLL = 0.025
+_BROKER_POLL = 0.1
 
 
 async def await_arrival(peers: Sequence[KafkaPeer], changes: Sequence[QueueChange]) -> None:
@@ -25,8 +26,12 @@ async def await_arrival(peers: Sequence[KafkaPeer], changes: Sequence[QueueChang
     That reading asks the first peer, and what it misses is done twice, so that peer gets more time.
     """
     first, *others = peers
+    patience = _PATIENCE + _PATIENCE_PER_TOPIC * len(changes)
+    # The keys of one request are committed together, and describing a topic is costly for a broker.
+    last_altered = next((change for change in reversed(changes) if change.values and not change.create), None)
+    changes = [change for change in changes if _reshapes(change) or change is last_altered]
     await asyncio.gather(
-        _poll(first.connection, changes, _PATIENCE + _PATIENCE_PER_TOPIC * len(changes)),
+        _poll(first.connection, changes, patience),
         *(_poll(peer.connection, changes, _PATIENCE) for peer in others),
     )
 
@@ -41,7 +46,7 @@ async def await_broker_keys(peer: KafkaPeer, expected: Mapping[str, str | None])
                 }
                 if all(own.get(key) == value for key, value in expected.items()):
                     return
-                await asyncio.sleep(_LAST_POLL)
+                await asyncio.sleep(_BROKER_POLL)
 
 
 async def _poll(connection: KafkaConnection, changes: Sequence[QueueChange], patience: float) -> None:
@@ -57,7 +62,7 @@ async def _poll(connection: KafkaConnection, changes: Sequence[QueueChange], pat
 
 
 async def _outstanding(connection: KafkaConnection, changes: Sequence[QueueChange]) -> list[QueueChange]:
-    reshaped = [change.queue for change in changes if change.create or change.delete or change.partitions]
+    reshaped = [change.queue for change in changes if _reshapes(change)]
     topics = (await read_metadata(connection, reshaped)).topics if reshaped else ()
     partitions = {topic.name: len(topic.partitions) for topic in topics}
     # A new topic's keys are committed together with it.
@@ -75,6 +80,10 @@ async def _outstanding(connection: KafkaConnection, changes: Sequence[QueueChang
         return all(_shows(own.get(key), value) for key, value in change.values.items())
 
     return [change for change in changes if not has_arrived(change)]
+
+
+def _reshapes(change: QueueChange) -> bool:
+    return bool(change.create or change.delete or change.partitions)
 
 
 def _shows(text: str | None, value: Value | None) -> bool:
