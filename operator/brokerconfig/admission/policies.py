@@ -56,7 +56,9 @@ def judge_policy(
     siblings: Siblings,
     peers: PolicySiblings,
     with_plan: bool = True,
+    with_advice: bool = True,
 ) -> Judgement:
+    """With no advice there is no plan either: only the faults and the stalls are complete."""
     shrinking = list(_check_partitions(new, old))
     cluster = siblings.readable_cluster()
     if cluster is None:
@@ -99,6 +101,8 @@ def judge_policy(
         return Judgement([], warnings + warn(WarningKind.STALL, *refusals))
     warnings += warn(WarningKind.STALL, *_stalls(context, old, policy, policy_set.lookalikes(policy)))
     warnings += warn(WarningKind.STALL, *_refused_keys(context, before, policy, patterns))
+    if not with_advice:
+        return Judgement([], warnings)
     if policy.is_pattern and policy.is_tenant:
         warnings += advise(*_left_out_for_rolls(context, policy))
     elif cluster.spec.rollout.when_unsafe != "Proceed" and not cluster.is_external:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
@@ -109,8 +109,11 @@ def observation(specs: Specs, brokers: AssumedBrokers, now: datetime) -> Observa
     cluster, ledger, nodes = specs.cluster, brokers.ledger, [node.name for node in specs.nodes]
     queues = specs.queue_keys(ledger, now) if cluster.engine.queues.restart_keys else {}
     pods = {name: pod for name, pod in brokers.pods.items() if name in nodes}
+    queues_with = cache(lambda unknown: _queues_on(unknown, cluster, brokers, queues))
     reports = {
-        name: replace(_report(cluster, brokers, entry), queues=_queues_on(name, cluster, brokers, queues))
+        name: replace(
+            _report(cluster, brokers, entry), queues=queues_with(frozenset(brokers.unknown.get(name, ())))
+        )
         for name, entry in ledger.brokers.items()
         if name in pods and _answers(entry, pods[name])
     }
@@ -294,9 +297,9 @@ def _external_report(
 
 
 def _queues_on(
-    broker: str, cluster: Cluster, brokers: AssumedBrokers, wanted: Mapping[str, Values]
+    unknown: frozenset[str], cluster: Cluster, brokers: AssumedBrokers, wanted: Mapping[str, Values]
 ) -> dict[str, Values]:
-    """The queues on one broker, once the new ones are created."""
+    """The queues on a broker with these unknown keys, once the new ones are created."""
     rules = cluster.engine.queues
     if (restart_keys := rules.restart_keys) is None:
         return {}
@@ -312,7 +315,7 @@ def _queues_on(
             key: value for key, value in wanted.get(queue, {}).items() if restart_keys.is_set_by_creation(key)
         }
         values = dict(brokers.queues.get(queue, created))
-        for key in (key for key in values if queue_key(queue, key) in brokers.unknown.get(broker, ())):
+        for key in (key for key in values if queue_key(queue, key) in unknown):
             values[key] = _before(entry, key, values[key], defaults[key])
         # A key that a deleted policy left behind is still on the queue.
         left = entry.settings.items() if entry else ()

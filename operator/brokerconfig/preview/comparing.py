@@ -122,6 +122,7 @@ def compare(
     for identity in sorted({*earlier, *later}):
         before = earlier.get(identity) or ClusterObjects(identity, present, (), platform, offline)
         after = later.get(identity) or ClusterObjects(identity, object_set, (), platform, offline)
+        before = replace(before, read_policy=after.read_policy)
         if is_touched := identity in touched or any(map(after.uses, given)):
             facts = (baseline.facts or {}).get(identity, Facts())
             plan = _compare_one(result, _as_it_runs(before, after), after, given, facts, now)

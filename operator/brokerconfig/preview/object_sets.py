@@ -3,7 +3,7 @@
 import base64
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -51,6 +51,7 @@ class ClusterObjects:
     platform: WorkloadReader
     offline: bool
     """The objects come only from files, so a missing object may exist all the same."""
+    read_policy: PolicyReader = field(default_factory=remembering_reader)
 
     @property
     def source(self) -> Object | None:
@@ -80,10 +81,6 @@ class ClusterObjects:
     @cached_property
     def policies(self) -> list[PolicyManifest]:
         return list(self.policy_of.values())
-
-    @cached_property
-    def read_policy(self) -> PolicyReader:
-        return remembering_reader()
 
     @cached_property
     def _grants_by_name(self) -> list[QueueGrant]:

@@ -217,7 +217,10 @@ class _OfflineAdmission:
         )
 
     def judge(self, obj: Object, old: Object | None, with_changes: bool) -> Judgement:
-        """What it does to brokers, users and other policies is left out: that is found for all together."""
+        """What it does to brokers, users and other policies is left out: that is found for all together.
+
+        A policy that is its own `old` is not applied, and is only searched for stalls.
+        """
         if obj.kind == CLUSTER:
             earlier = Manifest.of(old.body) if old else None
             return judge_cluster(Manifest.of(obj.body), earlier, self.siblings, with_plan=False)
@@ -245,7 +248,7 @@ class _OfflineAdmission:
         neighbours = self._neighbours(new.namespace)
         peers = PolicySiblings(others, self._objects.labels_for(new), neighbours, self._objects.read_policy)
         before = new if old is obj else PolicyManifest.of(old.body) if old else None
-        return judge_policy(new, before, self._of_policies, peers, with_changes)
+        return judge_policy(new, before, self._of_policies, peers, with_changes, with_advice=old is not obj)
 
 
 def _judge_keys(override: Manifest, stand_in: Cluster) -> Judgement:

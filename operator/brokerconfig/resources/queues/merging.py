@@ -79,7 +79,11 @@ def _fits(
     context: QueueContext, queue: str, policy: Policy, offered: Values, replicas: int | None, merged: Merged
 ) -> bool:
     values = {**offered, **merged.values}
-    faults = [str(fault) for fault in context.rules.check(context.catalog, values, replicas)]
+    # A policy's own keys were checked when it was read, and the merged ones as they were merged.
+    is_checked = len(values) == len(merged.values) or (
+        not merged.values and offered == policy.values and replicas == policy.replicas
+    )
+    faults = [] if is_checked else list(map(str, context.rules.check(context.catalog, values, replicas)))
     if policy.is_pattern and (objection := context.objection(policy.values, None)):
         faults.append(str(objection))
     merged.problems += ((policy, Problem(Reason.INVALID_CONFIG, f"on {queue}, {fault}")) for fault in faults)

@@ -109,15 +109,38 @@ def not_permitted(findings: Iterable[Finding]) -> Problem:
     return Problem(Reason.NOT_PERMITTED, "; ".join(map(str, findings)))
 
 
+_ReadSpec = tuple[PolicySpec | None, Reading]
+
+
+def _read_spec(manifest: PolicyManifest, context: QueueContext) -> _ReadSpec:
+    try:
+        spec = parse_spec(PolicySpec, manifest.spec)
+    except InvalidSpecError as error:
+        return None, Reading(faults=error.faults)
+    portable, faults = read_portable(spec)
+    reading = _read_values(spec, portable, context)
+    reading.faults[:0] = faults
+    routing = context.rules.routing
+    for key, queue in routing.outlets(reading.values).items() if routing else ():
+        if queue == manifest.subject:
+            message = "is the queue itself, so a message would go round for ever; name another queue"
+            reading.faults.append(Finding(reading.paths[key], message))
+    return spec, reading
+
+
 def read_policy(
-    manifest: PolicyManifest, context: QueueContext, access: Access, labels: Labels | None = None
+    manifest: PolicyManifest,
+    context: QueueContext,
+    access: Access,
+    labels: Labels | None = None,
+    read_spec: Callable[[PolicyManifest, QueueContext], _ReadSpec] = _read_spec,
 ) -> Policy:
     """`labels` are the labels of the policy's namespace, if they are known."""
     id, subject, misnamed = manifest.id, manifest.subject, list(_check_subject(manifest, context))
     is_tenant = manifest.namespace != manifest.cluster_namespace
     tenant = context.tenants.of(manifest.namespace, labels) if is_tenant else None
     limits = tenant.limits if tenant else None
-    spec, reading = _read_spec(manifest, context)
+    spec, reading = read_spec(manifest, context)
     policy = Policy(
         id=id,
         uid=manifest.uid,
@@ -160,6 +183,14 @@ PolicyReader = Callable[[PolicyManifest, QueueContext, Access, Labels | None], P
 def remembering_reader() -> PolicyReader:
     """`read_policy` for a preview, whose steps each ask for every policy. It forgets nothing."""
     known: dict[object, tuple[Policy, object]] = {}
+    specs: dict[object, _ReadSpec] = {}
+
+    def read_spec(manifest: PolicyManifest, context: QueueContext) -> _ReadSpec:
+        """The two sides of a plan share the specs that are not edited."""
+        key = id(manifest.spec), manifest.subject, context.rules, context.catalog
+        if key not in specs:
+            specs[key] = _read_spec(manifest, context)
+        return specs[key]
 
     def read(
         manifest: PolicyManifest, context: QueueContext, access: Access, labels: Labels | None
@@ -168,26 +199,11 @@ def remembering_reader() -> PolicyReader:
         key = id(manifest), of_context, access, None if labels is None else tuple(labels.items())
         if (found := known.get(key)) is None:
             # An object is kept, so that no other gets its id.
-            found = known[key] = read_policy(manifest, context, access, labels), (manifest, context.grants)
+            policy = read_policy(manifest, context, access, labels, read_spec)
+            found = known[key] = policy, (manifest, context.grants)
         return found[0]
 
     return read
-
-
-def _read_spec(manifest: PolicyManifest, context: QueueContext) -> tuple[PolicySpec | None, Reading]:
-    try:
-        spec = parse_spec(PolicySpec, manifest.spec)
-    except InvalidSpecError as error:
-        return None, Reading(faults=error.faults)
-    portable, faults = read_portable(spec)
-    reading = _read_values(spec, portable, context)
-    reading.faults[:0] = faults
-    routing = context.rules.routing
-    for key, queue in routing.outlets(reading.values).items() if routing else ():
-        if queue == manifest.subject:
-            message = "is the queue itself, so a message would go round for ever; name another queue"
-            reading.faults.append(Finding(reading.paths[key], message))
-    return spec, reading
 
 
 def check_shape(manifest: PolicyManifest) -> list[Finding]:

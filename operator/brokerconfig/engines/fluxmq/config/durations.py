@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from brokerconfig.catalog import units
+from brokerconfig.catalog.remembering import remembering
 from brokerconfig.catalog.units import Unit
 from brokerconfig.catalog.values import INT64_MAX, BadValueError, show
 
@@ -14,6 +15,7 @@ def spell(nanoseconds: int) -> str:
     return units.spell(nanoseconds, Unit.NANOSECONDS, largest_time="h") if nanoseconds > 0 else "0s"
 
 
+@remembering
 def nanoseconds(text: object) -> int | None:
     amount = units.amount(text.strip(), Unit.NANOSECONDS) if isinstance(text, str) else None
     return None if amount is None or amount.denominator != 1 else int(amount)

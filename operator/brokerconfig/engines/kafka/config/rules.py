@@ -92,8 +92,11 @@ def check_broker(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]
 
 def check_topic(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
     """The faults among a topic's own values. What it inherits is the brokers' to say, and is not assumed."""
-    topic, faults = _settings(catalog, values)
-    return [*faults, *check_topic_log(topic)]
+    # Only a text can be unread, such as a broker's own value.
+    texts = {name: value for name, value in values.items() if isinstance(value, str)}
+    read, faults = _settings(catalog, texts)
+    others = {name: value for name, value in values.items() if name not in texts}
+    return [*faults, *check_topic_log(Settings(catalog, {**others, **read.given}))]
 
 
 def broker_warnings(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
