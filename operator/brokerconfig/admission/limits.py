@@ -40,14 +40,20 @@ class Neighbours:
             read,
         )
 
-    def __len__(self) -> int:
-        return len(self._manifests)
+    @property
+    def uncounted(self) -> int:
+        """How many policies are still to be read."""
+        return len(self._manifests) if self._seen is None else 0
+
+    def counted(self, context: QueueContext, labels: Labels | None) -> "Neighbours":
+        if self._seen is None:
+            self._seen = self._count(context, labels)
+        return self
 
     def besides(self, context: QueueContext, policy: Policy, labels: Labels | None) -> Total:
         """What the others take when this policy has its turn. They are read once, for all policies."""
-        if self._seen is None:
-            self._seen = self._count(context, labels)
-        return self._seen.get(policy.id) or self._totals.besides(policy.namespace, policy.subject)
+        seen = self.counted(context, labels)._seen or {}
+        return seen.get(policy.id) or self._totals.besides(policy.namespace, policy.subject)
 
     def _count(self, context: QueueContext, labels: Labels | None) -> dict[str, Total]:
         read = list(_read(self._manifests, context, labels, self._read))

@@ -12,11 +12,13 @@ from brokerconfig.admission.context import Judgement, ReviewCache, Siblings
 from brokerconfig.admission.limits import Neighbours
 from brokerconfig.admission.overrides import judge_override
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
+from brokerconfig.admission.shared_counts import SharedCounts
 from brokerconfig.admission.users import UserSiblings, judge_user, withdrawals
 from brokerconfig.admission.warnings import AdmissionWarning, WarningKind, advise, warn
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.user import UserManifest
+from brokerconfig.config.clusters import Cluster
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError, NotOursError
@@ -33,6 +35,7 @@ from brokerconfig.state.store import load_ledger
 _PATIENCE = 3.0
 _FEW_PEERS = 20
 _SHORT_SPEC = 1000
+_COUNTED_EACH_TIME = 100
 
 
 class Reviewer:
@@ -42,6 +45,7 @@ class Reviewer:
         self._platforms = platforms
         self._of_policies = ReviewCache()
         self._of_users = ReviewCache()
+        self._counts = SharedCounts()
 
     async def review(self, resource: Resource, new: Manifest, old: Manifest | None) -> Judgement:
         # An unchanged spec is always accepted, even after a stricter release or a sibling's change.
@@ -93,12 +97,31 @@ class Reviewer:
         peers = PolicySiblings(self._cache.policies.related_to(new), labels)
         cluster = siblings.readable_cluster() if key.namespace != new.namespace else None
         if cluster and any(binds_queues(grant.limits) for grant in cluster.spec.queue_access):
-            others = [other for other in self._cache.policies.under(key) if other.id != new.id]
             own = replace(new, status=old.status) if old else new
-            peers = replace(peers, neighbours=Neighbours.of(new.namespace, [*others, own]))
+            peers = replace(peers, neighbours=await self._neighbours(own, key, siblings, cluster, labels))
         if _is_light(new, siblings, peers):
             return judge_policy(new, old, siblings, peers)
         return await asyncio.to_thread(judge_policy, new, old, siblings, peers)
+
+    async def _neighbours(
+        self,
+        own: PolicyManifest,
+        key: ClusterKey,
+        siblings: Siblings,
+        cluster: Cluster,
+        labels: Labels | None,
+    ) -> Neighbours:
+        """A pattern changes what every queue takes, so it shares no count."""
+        manifest = cluster.manifest
+        inputs = manifest.uid, manifest.generation, own.namespace, labels and tuple(labels.items())
+        if own.is_pattern or inputs not in self._counts:
+            policies = self._cache.policies.under(key)
+            exact = Neighbours.of(own.namespace, [*(other for other in policies if other.id != own.id), own])
+            if own.is_pattern or exact.uncounted <= _COUNTED_EACH_TIME:
+                return exact
+            stored = Neighbours.of(own.namespace, policies)
+            self._counts.start(inputs, lambda: stored.counted(siblings.queue_context(cluster), labels))
+        return await self._counts.get(inputs)
 
     async def _review_user(self, new: UserManifest, old: UserManifest | None, key: ClusterKey) -> Judgement:
         platform, users = self._platforms.of(self._cache.clusters.get(*key)), self._cache.users
@@ -167,4 +190,7 @@ def _is_light(policy: PolicyManifest, siblings: Siblings, peers: PolicySiblings)
     cluster = siblings.readable_cluster()
     if cluster and siblings.cached_context(cluster) is None:
         return False
-    return len(peers.policies) + len(peers.neighbours) <= _FEW_PEERS and len(str(policy.spec)) <= _SHORT_SPEC
+    return (
+        len(peers.policies) + peers.neighbours.uncounted <= _FEW_PEERS
+        and len(str(policy.spec)) <= _SHORT_SPEC
+    )

@@ -54,7 +54,7 @@ def test_a_file_past_the_limit_on_values_is_refused_whole_and_other_files_are_ju
 
 
 @pytest.mark.parametrize("engine", engine_names())
-def test_a_further_policy_is_parsed_once_and_read_once_for_each_side(tmp_path, monkeypatch, engine):
+def test_a_further_policy_is_parsed_once_and_read_once(tmp_path, monkeypatch, engine):
     parses, reads = counted(monkeypatch, documents, "_Builder"), counted(monkeypatch, policies, "parse_spec")
 
     def calls(*words):
@@ -68,6 +68,5 @@ def test_a_further_policy_is_parsed_once_and_read_once_for_each_side(tmp_path, m
 
     further = [(more - fewer) / 60 for fewer, more in zip(of(90), of(150), strict=True)]
 
-    # Only FluxMQ's brokers hold their queues' keys, so only there the earlier side is read as well.
     # A pattern is read again when the first policy comes that it matches.
-    assert further == pytest.approx([1, 1, 1, 2 if engine == "fluxmq" else 1], abs=0.2)
+    assert further == pytest.approx([1, 1, 1, 1], abs=0.2)
