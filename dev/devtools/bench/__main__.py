@@ -9,13 +9,18 @@ from collections.abc import AsyncIterator, Collection
 from dataclasses import replace
 from pathlib import Path
 
-from devtools.bench import external, fleet, live_keys, moves, offline, queues, rolls, users
+from devtools.bench import external, fleet, live_keys, moves, offline, queues, rolls, users, watching
 from devtools.bench.api import Api
 from devtools.bench.figures import Figure, remarks, table
 from devtools.bench.stage import Stage
 from devtools.sandbox import Sandbox, SandboxError
 
-_NO_SANDBOX = {"external": external.measure, "moves": moves.measure, "offline": offline.measure}
+_NO_SANDBOX = {
+    "external": external.measure,
+    "moves": moves.measure,
+    "offline": offline.measure,
+    "watching": watching.measure,
+}
 PARTS = (*_NO_SANDBOX, "live", "roll", "fleet", "dns", "racks", "queues", "ten-thousand", "users")
 _INSIDE = "--inside"
 _MISSED = "bench: a target is missed"

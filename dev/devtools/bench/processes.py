@@ -50,13 +50,8 @@ def machine_cpu_ms() -> int:
     return (int(user) + int(nice) + int(system)) * _MS_PER_TICK
 
 
-def resident_mib(status: str) -> float:
-    """From the text of /proc/PID/status."""
-    return int(status.partition("VmRSS:")[2].split()[0]) / 1024
-
-
-def memory_mib(pid: int) -> float:
-    return resident_mib(_read(pid, "status"))
+def memory_mib(pid: int, field: str = "VmRSS") -> float:
+    return int(_read(pid, "status").partition(f"{field}:")[2].split()[0]) / 1024
 
 
 @contextlib.contextmanager

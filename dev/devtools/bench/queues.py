@@ -150,7 +150,8 @@ class Queues:
 
     def memory(self, load: str, target: float) -> Figure:
         resident = [processes.memory_mib(self._stage.leader)]
-        return Figure(f"The leader's resident memory with {load}", "MiB", target, ours=resident)
+        note = f"At its peak: {processes.memory_mib(self._stage.leader, 'VmHWM'):.0f} MiB"
+        return Figure(f"The leader's resident memory with {load}", "MiB", target, ours=resident, note=note)
 
     async def new_leader(self) -> Figure:
         """The edit is made while no replica leads. The time runs from the release of the Lease."""
@@ -251,19 +252,21 @@ async def thousand(stage: Stage) -> AsyncIterator[Figure]:
 
 
 async def ten_thousand(stage: Stage) -> AsyncIterator[Figure]:
-    """Each side has a broker of its own. It has logins, for the users."""
+    """Each side has a new broker in each round. It has logins, for the users."""
     names, (create, edit) = _names("many", 10_000), _bulk_figures(10_000)
-    async with _on_a_new_broker(stage, users.VALUES) as (queues, _):
-        await queues.by_hand(create, names, create=True)
-        await queues.by_hand(edit, names, create=False)
-    async with _on_a_new_broker(stage, users.VALUES) as (queues, brokers):
-        for figure in (create, edit):
-            await queues.by_operator(figure, names, create=figure is create)
-            yield figure
-        for figure in await queues.rest():
-            yield figure
-        await users.Users(stage, brokers).by_operator(Figure("", "s"), _names("user", 1000))
-        await stage.until_quiet()
-        yield queues.memory("10,000 queues and 1,000 users", target=200)
-        yield await queues.new_leader()
-        yield await queues.edit_amid_backlog(names)
+    for round in range(1, _ROUNDS + 1):
+        async with _on_a_new_broker(stage, users.VALUES) as (queues, _):
+            for figure in (create, edit):
+                await queues.by_hand(figure, names, create=figure is create)
+        async with _on_a_new_broker(stage, users.VALUES) as (queues, brokers):
+            for figure in (create, edit):
+                await queues.by_operator(figure, names, create=figure is create)
+            if round < _ROUNDS:
+                continue
+            for figure in (create, edit, *await queues.rest()):
+                yield figure
+            await users.Users(stage, brokers).by_operator(Figure("", "s"), _names("user", 1000))
+            await stage.until_quiet()
+            yield queues.memory("10,000 queues and 1,000 users", target=200)
+            yield await queues.new_leader()
+            yield await queues.edit_amid_backlog(names)

@@ -1,14 +1,12 @@
-"""What it costs to watch 10,000 QueuePolicies: with kopf's event handlers, and with our reflector.
-
-Run it as `PYTHONPATH=dev .venv/bin/python -m devtools.bench.watching`. It needs no root and no idle machine.
-"""
+"""What it costs to watch 10,000 QueuePolicies: with kopf's event handlers, and with our reflector."""
 
 import asyncio
 import gc
+import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +19,9 @@ from brokerconfig.kube.resources import QUEUE_POLICIES
 from brokerconfig.runtime.reflector import Reflector
 from devtools.apiserver import with_our_crds
 from devtools.bench.api import Api, by_writers
+from devtools.bench.figures import Figure
 from devtools.bench.policies import Policies
-from devtools.bench.processes import resident_mib
+from devtools.bench.processes import memory_mib
 from devtools.bench.stage import NAMESPACE
 
 _NAMES = [f"queue-{number}" for number in range(10_000)]
@@ -57,7 +56,7 @@ async def _with_reflector(login: KubeLogin, count: Callable[[], None]) -> None:
     await Reflector(KubeClient(login, timeout=30), QUEUE_POLICIES, None, None, lambda *_: count(), 30).run()
 
 
-_WATCHERS = {"kopf": _with_kopf, "reflector": _with_reflector}
+_WATCHERS = {"reflector": _with_reflector, "kopf": _with_kopf}
 
 
 async def _watch(watcher: str, kubeconfig: Path) -> None:
@@ -66,25 +65,32 @@ async def _watch(watcher: str, kubeconfig: Path) -> None:
     # As in the operator.
     gc.freeze()
     gc.set_threshold(10_000)
-    status = Path("/proc/self/status")
-    memory, cpu, events = resident_mib(status.read_text()), time.process_time(), 0  # noqa: ASYNC240
+    memory, cpu, events = memory_mib(os.getpid()), time.process_time(), 0
 
     def count() -> None:
         nonlocal cpu, events
         events += 1
         if events % len(_NAMES) == 0:
-            grown = resident_mib(status.read_text()) - memory
-            print(f"{watcher}: {time.process_time() - cpu:.2f} s of CPU, {grown:+.0f} MiB", flush=True)
+            print(time.process_time() - cpu, memory_mib(os.getpid()) - memory, flush=True)
             cpu = time.process_time()
 
     await _WATCHERS[watcher](login, count)
 
 
-async def _compare(kubeconfig: Path) -> None:
-    async def report(phase: str) -> None:
-        for child in children:
-            assert child.stdout
-            print(phase, (await child.stdout.readline()).decode(), end="", flush=True)
+async def measure() -> AsyncIterator[Figure]:
+    with tempfile.TemporaryDirectory() as directory, with_our_crds(Path(directory)) as server:
+        server.kubectl("create", "namespace", NAMESPACE)
+        for figure in await _compare(server.kubeconfig):
+            yield figure
+
+
+async def _compare(kubeconfig: Path) -> list[Figure]:
+    async def report(work: str) -> Figure:
+        lines = [await child.stdout.readline() for child in children if child.stdout]
+        (ours, our_memory), (theirs, their_memory) = (map(float, line.split()) for line in lines)
+        note = f"Memory gained: {our_memory:.0f} MiB, and {their_memory:.0f} MiB with kopf"
+        title = f"{work} of 10,000 watched policies, in CPU time, against kopf's handlers"
+        return Figure(title, "s", ours=[ours], floor=[theirs], note=note)
 
     async with Api.connect(kubeconfig) as api:
         policies = Policies(api)
@@ -95,23 +101,14 @@ async def _compare(kubeconfig: Path) -> None:
             for name in _WATCHERS
         ]
         try:
-            await report("The first list,")
+            listing = await report("The first list")
             await by_writers(_NAMES, lambda name: policies.report(name, _STATUS, 1))
-            await report("A change to each,")
+            return [listing, await report("A change to each")]
         finally:
             for child in children:
                 child.kill()
                 await child.wait()
 
 
-def main() -> None:
-    if sys.argv[1:]:
-        uvloop.run(_watch(sys.argv[1], Path(sys.argv[2])))
-        return
-    with tempfile.TemporaryDirectory() as directory, with_our_crds(Path(directory)) as server:
-        server.kubectl("create", "namespace", NAMESPACE)
-        uvloop.run(_compare(server.kubeconfig))
-
-
 if __name__ == "__main__":
-    main()
+    uvloop.run(_watch(sys.argv[1], Path(sys.argv[2])))
