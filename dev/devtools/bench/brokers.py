@@ -14,6 +14,7 @@ from kafka.protocol.metadata import MetadataRequest
 
 from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.kafka.admin.queues import writing
+from brokerconfig.engines.kafka.admin.queues.arrival import LAST_POLL
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import QueueChange
@@ -98,7 +99,7 @@ class Brokers:
 
     async def write_topics(self, names: Sequence[str], key: str, value: int, create: bool) -> None:
         """In the operator's batches, each with a read-back."""
-        count, every = 1 if create else None, _POLL if len(names) == 1 else 0.05
+        count, every = 1 if create else None, _POLL if len(names) == 1 else LAST_POLL
         for start in range(0, len(names), BATCH_SIZE):
             some = names[start : start + BATCH_SIZE]
             changes = [

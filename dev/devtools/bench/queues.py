@@ -129,6 +129,8 @@ class Queues:
             with contextlib.suppress(asyncio.CancelledError):
                 await load
         namespace.delete()
+        ours_p90, floor_p90 = (percentile(side, 90) for side in (figure.ours, figure.floor))
+        figure.note = f"p90: {ours_p90:,.0f} ms against {floor_p90:,.0f} ms"
         return figure
 
     async def admission(self, names: Sequence[str]) -> Figure:
@@ -149,9 +151,12 @@ class Queues:
         return figure
 
     def memory(self, load: str, target: float) -> Figure:
-        resident = [processes.memory_mib(self._stage.leader)]
-        note = f"At its peak: {processes.memory_mib(self._stage.leader, 'VmHWM'):.0f} MiB"
-        return Figure(f"The leader's resident memory with {load}", "MiB", target, ours=resident, note=note)
+        replicas = [pid for pid, program in processes.in_sandbox().items() if program == "brokerconfig"]
+        resident, peak = (
+            max(processes.memory_mib(pid, field) for pid in replicas) for field in ("VmRSS", "VmHWM")
+        )
+        title = f"The larger replica's resident memory with {load}"
+        return Figure(title, "MiB", target, ours=[resident], note=f"At its peak: {peak:.0f} MiB")
 
     async def new_leader(self) -> Figure:
         """The edit is made while no replica leads. The time runs from the release of the Lease."""
@@ -254,14 +259,17 @@ async def thousand(stage: Stage) -> AsyncIterator[Figure]:
 async def ten_thousand(stage: Stage) -> AsyncIterator[Figure]:
     """Each side has a new broker in each round. It has logins, for the users."""
     names, (create, edit) = _names("many", 10_000), _bulk_figures(10_000)
-    for round in range(1, _ROUNDS + 1):
-        async with _on_a_new_broker(stage, users.VALUES) as (queues, _):
-            for figure in (create, edit):
-                await queues.by_hand(figure, names, create=figure is create)
+    # The sides go first in turn, and ours is last, for the figures that follow.
+    sides = [
+        side
+        for round in range(_ROUNDS)
+        for side in (Queues.by_hand, Queues.by_operator)[:: -1 if round % 2 else 1]
+    ]
+    for turn, side in enumerate(sides, start=1):
         async with _on_a_new_broker(stage, users.VALUES) as (queues, brokers):
             for figure in (create, edit):
-                await queues.by_operator(figure, names, create=figure is create)
-            if round < _ROUNDS:
+                await side(queues, figure, names, create=figure is create)
+            if turn < len(sides):
                 continue
             for figure in (create, edit, *await queues.rest()):
                 yield figure
