@@ -5,6 +5,7 @@ Statuses take their time, as on an API server. The topics are a dictionary, and 
 
 import asyncio
 import contextlib
+import itertools
 import json
 from collections import defaultdict
 from functools import partial
@@ -26,14 +27,19 @@ _SPEC = {
     "engine": "kafka",
     "version": "4.3",
     "pools": [{"name": "main", "statefulSet": "orders"}],
-    "queueAccess": [{"namespaceSelector": {}, "queues": ["*"]}],
+    "queueAccess": [{"namespaceSelector": {}, "queues": ["*"], "allowDelete": True}],
 }
+_INHERITED = {"cleanup.policy": ("delete",), "retention.ms": 604_800_000, "retention.bytes": -1}
+
+
+def slow_for_batches(count):
+    return BROKER_SECONDS * count
 
 
 class Topics(QueueAdmin):
     def __init__(self):
         self.keys, self.writes = {}, 0
-        self.history = defaultdict(list)
+        self.history, self.failing_once = defaultdict(list), set()
         self.seconds = lambda count: BROKER_SECONDS
         """What a call about so many topics takes."""
 
@@ -48,14 +54,25 @@ class Topics(QueueAdmin):
 
     async def read(self, names, catalog):
         await asyncio.sleep(self.seconds(len(names)))
-        return {name: Queue(1, (3,), dict(self.keys[name])) for name in names if name in self.keys}
+        existing = (name for name in names if name in self.keys)
+        return {name: Queue(1, (3,), dict(self.keys[name]), inherited=_INHERITED) for name in existing}
+
+    async def losses(self, transitions):
+        await asyncio.sleep(2 * BROKER_SECONDS * len(transitions))
+        return {}
 
     async def apply(self, changes, nodes):
         await asyncio.sleep(self.seconds(len(changes)))
         errors = {}
         for change in changes:
             self.writes += 1
-            if change.create == (change.queue in self.keys):
+            if change.queue in self.failing_once:
+                self.failing_once.remove(change.queue)
+                errors[change.queue] = OperationError("it is not the controller", lasting=False)
+            elif change.delete:
+                del self.keys[change.queue]
+                self.history[change.queue].append(None)
+            elif change.create == (change.queue in self.keys):
                 errors[change.queue] = OperationError("it exists, or is missing", lasting=False)
             else:
                 keys = {**self.keys.get(change.queue, {}), **change.values}
@@ -69,6 +86,8 @@ class ManyQueues:
 
     def __init__(self, **spec):
         self.topics, self.stores, self.writes = Topics(), defaultdict(Store), 0
+        self.admins = [self.topics, self.topics]
+        """For the first worker and the second."""
         self.ledger_seconds = lambda: 0
         self._observe = lambda resource, namespace, name, body: None
         metadata = {"name": KEY.name, "namespace": KEY.namespace}
@@ -77,7 +96,8 @@ class ManyQueues:
     @contextlib.asynccontextmanager
     async def operator(self):
         cache, registry = Cache(), ClusterRegistry()
-        kind = partial(QueueKind, connect=lambda engine: self.topics)
+        admins = itertools.cycle(self.admins)
+        kind = partial(QueueKind, connect=lambda engine: next(admins))
         reconciler = ResourceReconciler(self, cache, registry, kind, clock.date)
         work = WorkQueue(
             reconciler.reconcile, ran=lambda key, seconds, failed: failures.extend([key] * failed)
@@ -148,6 +168,11 @@ class ManyQueues:
         self.writes += 1
         await asyncio.sleep(self.ledger_seconds())
         return self.stores[namespace].replace(resource, body)
+
+    async def patch(self, resource, namespace, name, merge_patch):
+        written = self.stores[namespace].patch(resource, name, merge_patch)
+        self._observe(resource, namespace, name, self.stores[namespace].get(resource, name))
+        return written
 
     async def patch_status(self, resource, namespace, name, merge_patch):
         self.writes += 1

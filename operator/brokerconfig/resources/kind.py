@@ -47,6 +47,11 @@ class ResourcePlan(Generic[C]):
         return {OWNER: self.change} if self.change else {}
 
     @property
+    def is_void(self) -> bool:
+        """Whether the brokers must be asked something first."""
+        return False
+
+    @property
     def is_final(self) -> bool:
         """Whether an empty plan stands until the resource, its entry, a claim or the context changes."""
         return False
@@ -147,6 +152,10 @@ class ResourceKind(ABC, Generic[M, C, P]):
     ) -> Sequence[P]:
         """Compares what is declared with what was found. It writes nothing."""
 
+    async def ask(self, plans: Sequence[P]) -> None:
+        """Gets what the void plans need to know. Then all are made again."""
+        raise NotImplementedError
+
     @abstractmethod
     async def apply(self, changes: Mapping[str, Any]) -> Mapping[str, Problem]:
         """Sends a change, or one of its parts, for each resource. Returns the failures."""
@@ -190,6 +199,10 @@ class ResourceKind(ABC, Generic[M, C, P]):
 
     def for_second_batch(self) -> Self:
         """An instance that uses those connections, and shares with this one all that outlasts a batch."""
+        raise NotImplementedError
+
+    def objects_about(self, name: str) -> Iterable[str]:
+        """The objects that bear on a resource, as cached or as loaded. It waits for all of their edits."""
         raise NotImplementedError
 
     # When the cluster cannot be served.

@@ -76,7 +76,7 @@ def test_in_mid_batch_only_other_teams_are_taken():
     scheduler.prioritize(dict.fromkeys(MANY[:BATCH_SIZE], "bulk"))
     scheduler.take(now=0)
     scheduler.prioritize({"more": "bulk", "one": "team"})
-    assert [scheduler.take(now=0, is_mid_batch=True) for _ in range(2)] == [["one"], []]
+    assert [scheduler.take_short() for _ in range(2)] == [["one"], []]
     assert scheduler.take(now=0) == ["more"]
 
 
@@ -86,5 +86,5 @@ def test_a_second_worker_gets_the_other_teams_edits_except_those_under_way():
     batch = scheduler.take(now=0, has_second_worker=True)
     assert len(batch) == BATCH_SIZE
     scheduler.prioritize({batch[0]: "team"})
-    assert [scheduler.take_beside(batch) for _ in range(2)] == [{"one": "team"}, {}]
-    assert scheduler.take_beside(()) == {batch[0]: "team"}
+    assert [scheduler.take_for_second_batch(batch.__contains__) for _ in range(2)] == [{"one": "team"}, {}]
+    assert scheduler.take_for_second_batch(lambda name: False) == {batch[0]: "team"}

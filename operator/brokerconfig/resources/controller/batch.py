@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -42,8 +42,8 @@ class Batch:
         """Raises Conflict, and changes nothing, if the ledger has changed since it was loaded."""
         found = dict.fromkeys(names, outage) if outage else await self._read(names)
         changed = [name for name in names if not is_unchanged(name, found.get(name))]
-        async with self.planning:
-            results = [Result(plan) for plan in await self._plan(changed, found)]
+        async with self._plans(changed, found) as plans:
+            results = [Result(plan) for plan in plans]
             if not self.suspended:
                 await self._claim(results)
         await each((result for result in results if result.plan.finalizers), self._set_finalizers)
@@ -64,11 +64,19 @@ class Batch:
         except UnreachableError as error:
             return dict.fromkeys(names, Problem(Reason.BROKER_UNREACHABLE, str(error)))
 
-    async def _plan(
+    @contextlib.asynccontextmanager
+    async def _plans(
         self, names: Collection[str], found: Mapping[str, object]
-    ) -> Sequence[ResourcePlan[Claim]]:
-        self.kind.survey(self.ledger.entries)
-        return await self.kind.plan(names, found, self.ledger.entry, self.now)
+    ) -> AsyncIterator[Sequence[ResourcePlan[Claim]]]:
+        """Holds `planning` during the block, but not while the brokers answer a plan's question."""
+        while True:
+            async with self.planning:
+                self.kind.survey(self.ledger.entries)
+                plans = await self.kind.plan(names, found, self.ledger.entry, self.now)
+                if not any(plan.is_void for plan in plans):
+                    yield plans
+                    return
+            await self.kind.ask(plans)
 
     def _note(self, plan: ResourcePlan[Claim]) -> bool:
         """Takes the plan's entry for a later write. False if it claims something, and so cannot wait."""
@@ -160,9 +168,8 @@ class Batch:
     async def _read_back(self, results: Sequence[AnyResult]) -> None:
         accepted = (result for result in results if result.failures.keys() != result.plan.parts().keys())
         changed = {result.plan.name: result for result in accepted}
-        found = await self._read(changed)
-        async with self.planning:
-            for plan in await self._plan(changed, found):
+        async with self._plans(changed, await self._read(changed)) as plans:
+            for plan in plans:
                 result = changed[plan.name]
                 result.unfinished |= not self._note(plan)
                 if result.unfinished:

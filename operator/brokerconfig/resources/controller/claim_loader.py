@@ -43,6 +43,9 @@ class ClaimLoader:
     def is_behind(self) -> bool:
         return bool(self._touched)
 
+    def is_behind_on(self, name: str) -> bool:
+        return any(id in self._touched for id in self._kind.objects_about(name))
+
     def has_edits_outside(self, namespaces: Collection[str]) -> bool:
         return any(namespace not in namespaces for namespace in self._by_namespace)
 
@@ -58,14 +61,14 @@ class ClaimLoader:
                 return
 
     def touch(self, ids: Collection[str]) -> None:
-        self._by_namespace.update(_namespace(id) for id in ids if id not in self._touched)
+        self._by_namespace.update(namespace_of(id) for id in ids if id not in self._touched)
         self._touched.update(dict.fromkeys(ids))
 
     async def catch_up(self, cluster: Cluster, all_labels: bool) -> ClaimChanges:
         touched = dict.fromkeys(self._touched)
         tenants = self._tenants(cluster, touched)
         if all_labels and self._labels:
-            present = {_namespace(id) for id in self._kind.ids()}
+            present = {namespace_of(id) for id in self._kind.ids()}
             self._labels = {name: labels for name, labels in self._labels.items() if name in present}
             tenants.update(self._labels)
         touched |= dict.fromkeys(await self._relabelled(tenants))
@@ -74,13 +77,13 @@ class ClaimLoader:
             self._load(id, *self._parse(id), changes)
         return changes
 
-    async def catch_up_beside(
+    async def catch_up_for_second_batch(
         self, cluster: Cluster, backlogged: Collection[str], under_way: Collection[str]
     ) -> ClaimChanges:
         """Only namespaces with few edits. A claim that may reach a resource `under_way` stays as it is."""
         counts, changes = self._by_namespace, ClaimChanges()
         quiet = {name for name in counts if counts[name] <= FEW_EDITS and name not in backlogged}
-        touched = [id for id in self._touched if _namespace(id) in quiet] if quiet else []
+        touched = [id for id in self._touched if namespace_of(id) in quiet] if quiet else []
         self.touch(await self._relabelled(self._tenants(cluster, touched)))
         for id in touched:
             manifest, claim = self._parse(id)
@@ -102,16 +105,16 @@ class ClaimLoader:
     def _load(self, id: str, manifest: Manifest | None, claim: Claim | None, changes: ClaimChanges) -> None:
         if id in self._touched:
             del self._touched[id]
-            self._by_namespace[_namespace(id)] -= 1
-            if not self._by_namespace[_namespace(id)]:
-                del self._by_namespace[_namespace(id)]
+            self._by_namespace[namespace_of(id)] -= 1
+            if not self._by_namespace[namespace_of(id)]:
+                del self._by_namespace[namespace_of(id)]
         before = self._kind.claims.get(id)
         self._kind.claims.put(id, claim)
         versions = [version for version in (before, claim) if version]
         changes.patterns |= claim != before and any(version.is_pattern for version in versions)
         names = (name for version in versions for name in version.names)
         if before or (manifest and not is_observed(manifest)):
-            changes.edited.update(dict.fromkeys(names, _namespace(id)))
+            changes.edited.update(dict.fromkeys(names, namespace_of(id)))
         else:
             changes.routine.extend(names)
 
@@ -127,8 +130,8 @@ class ClaimLoader:
                 self._labels[namespace] = labels
 
         await each(namespaces, read)
-        return [id for id in self._kind.ids() if _namespace(id) in changed] if changed else []
+        return [id for id in self._kind.ids() if namespace_of(id) in changed] if changed else []
 
 
-def _namespace(id: str) -> str:
+def namespace_of(id: str) -> str:
     return id.partition("/")[0]

@@ -100,11 +100,11 @@ class ResourceReconciler:
         manifest, syncer = self._cache.clusters.get(*key), self._syncers.get(key)
         if syncer and (manifest is None or manifest.uid != syncer.cluster.manifest.uid):
             await self._forget(key)
-        elif syncer and self._is_cached(key, syncer.cluster):
+        elif syncer and self._is_latest(key, syncer.cluster):
             return syncer.cluster
         return read_cluster(manifest) if manifest else None
 
-    def _is_cached(self, key: ClusterKey, cluster: Cluster) -> bool:
+    def _is_latest(self, key: ClusterKey, cluster: Cluster) -> bool:
         manifest = self._cache.clusters.get(*key)
         return manifest is not None and _inputs(manifest) == _inputs(cluster.manifest)
 
@@ -128,7 +128,7 @@ class ResourceReconciler:
         if key not in self._syncers:
             self._syncers[key] = Syncer(self._client, self._reporter, kind, cluster, self._clock)
         try:
-            delay = await self._syncers[key].step(cluster, endpoints, partial(self._is_cached, key, cluster))
+            delay = await self._syncers[key].step(cluster, endpoints, partial(self._is_latest, key, cluster))
         except Exception:
             # The syncer may have taken a batch that it never finished.
             await self._forget(key)

@@ -4,7 +4,7 @@ Edits are shared out by the namespace that they come from, so that one team's bu
 """
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from brokerconfig.kube.tenant_index import unlist
 
@@ -16,6 +16,8 @@ FEW_EDITS = 10
 # With a backlog of edits, this many of a namespace's places go to its newest, so that they need not wait.
 _NEWEST = 50
 _FIRST_RETRY = 0.25
+# Retries keep a share of each batch: a deletion's grace and a failed expiry must not wait for a backlog.
+_ONE_RETRY_IN = 5
 # However many edits come in, the sweep gets a batch this often.
 _SWEEP_TURN = 5.0
 
@@ -69,37 +71,45 @@ class Scheduler:
     def settled(self, name: str) -> None:
         self._backoff.pop(name, None)
 
-    def take(self, now: float, is_mid_batch: bool = False, has_second_worker: bool = False) -> list[str]:
-        """Beside a backlog, namespaces with few edits are left to `take_beside`.
+    def has_edits_outside(self, namespaces: Collection[str]) -> bool:
+        return any(namespace not in namespaces for namespace in self._edits)
 
-        With no second worker they get a short batch of their own, but not twice in a row. While the last
-        batch's statuses are still being written, there is no other kind of batch.
+    def take(self, now: float, has_second_worker: bool = False) -> list[str]:
+        """Beside a backlog, the namespaces with few edits are left to the second worker.
+
+        If there is none, they get a short batch of their own, but not twice in a row.
         """
-        backlogged = self.backlogged if is_mid_batch else set(self._with_backlog())
-        quiet = [namespace for namespace in self._edits if namespace not in backlogged]
-        has_turn = bool(quiet and backlogged) and not (self._has_passed_over or has_second_worker)
-        self._has_passed_over = is_mid_batch or has_turn
-        if self._has_passed_over:
-            batch = self._share(quiet, ())
-        else:
-            self._in_batch = set(backlogged)
-            served = self._with_backlog() if backlogged and has_second_worker else self._edits
-            batch = self._share(list(served), (name for name, at in self._retries.items() if at <= now))
-            if self._sweep and (not batch or now - self._swept_at >= _SWEEP_TURN):
-                batch |= dict.fromkeys(itertools.islice(self._sweep, BATCH_SIZE))
-                self._swept_at = now
+        backlogged = list(self._with_backlog())
+        has_others = bool(backlogged) and self.has_edits_outside(backlogged)
+        if has_others and not (has_second_worker or self._has_passed_over):
+            self._in_batch.intersection_update(backlogged)
+            return self.take_short()
+        self._has_passed_over, self._in_batch = False, set(backlogged)
+        served = backlogged if has_others and has_second_worker else list(self._edits)
+        batch = self._share(served, self._due_retries(now))
+        if self._sweep and (not batch or now - self._swept_at >= _SWEEP_TURN):
+            batch |= dict.fromkeys(itertools.islice(self._sweep, BATCH_SIZE))
+            self._swept_at = now
         self._unschedule(batch)
         return list(batch)
 
-    def take_beside(self, under_way: Collection[str]) -> dict[str, str]:
-        """For a second worker: the edits of namespaces with no backlog, each with its namespace."""
+    def take_short(self) -> list[str]:
+        """Only the edits of the namespaces with no backlog."""
+        backlogged = self.backlogged
+        self._has_passed_over = True
+        batch = self._share([namespace for namespace in self._edits if namespace not in backlogged], [])
+        self._unschedule(batch)
+        return list(batch)
+
+    def take_for_second_batch(self, must_wait: Callable[[str], bool]) -> dict[str, str]:
+        """The same, each with its namespace. `put_back` does not cover these."""
         backlogged = self.backlogged
         edits = (
             (name, namespace)
             for namespace, waiting in self._edits.items()
             if namespace not in backlogged
             for name in waiting
-            if name not in under_way
+            if not must_wait(name)
         )
         batch = dict(itertools.islice(edits, BATCH_SIZE))
         for name, namespace in batch.items():
@@ -119,15 +129,22 @@ class Scheduler:
             self._sweep.pop(name, None)
             self._retries.pop(name, None)
 
+    def _due_retries(self, now: float) -> list[str]:
+        """Those that have failed least often come first."""
+        due = (name for name, at in self._retries.items() if at <= now)
+        return sorted(due, key=lambda name: self._backoff.get(name, 0))
+
     def _with_backlog(self) -> Iterator[str]:
         return (namespace for namespace, waiting in self._edits.items() if len(waiting) > FEW_EDITS)
 
-    def _share(self, namespaces: Collection[str], rest: Iterable[str]) -> dict[str, None]:
+    def _share(self, namespaces: Collection[str], retries: Sequence[str]) -> dict[str, None]:
         """One edit of each namespace in turn. Those that had a turn then go to the back."""
         served = list(namespaces)[:BATCH_SIZE]
         turns = itertools.zip_longest(*(_in_order(self._edits[namespace]) for namespace in served))
         edits = (name for turn in turns for name in turn if name is not None)
-        batch = dict.fromkeys(itertools.islice(itertools.chain(edits, rest), BATCH_SIZE))
+        places = BATCH_SIZE - min(len(retries), BATCH_SIZE // _ONE_RETRY_IN)
+        in_order = itertools.chain(itertools.islice(edits, places), retries)
+        batch = dict.fromkeys(itertools.islice(in_order, BATCH_SIZE))
         self._taken = {}
         for namespace in served:
             waiting = self._edits.pop(namespace)

@@ -14,6 +14,10 @@ class SecondWorker:
         self._is_working = False
 
     @property
+    def is_open(self) -> bool:
+        return self._is_open
+
+    @property
     def is_busy(self) -> bool:
         return self._is_working or (self._is_open and self._woken.is_set())
 

@@ -20,7 +20,7 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, KubeError
 from brokerconfig.kube.reporting import Reporter
 from brokerconfig.resources.controller.batch import AnyResult, Batch
-from brokerconfig.resources.controller.claim_loader import ClaimChanges, ClaimLoader
+from brokerconfig.resources.controller.claim_loader import ClaimChanges, ClaimLoader, namespace_of
 from brokerconfig.resources.controller.publishing import Publisher
 from brokerconfig.resources.controller.scheduler import FEW_EDITS, SLOWEST_RETRY, Scheduler
 from brokerconfig.resources.controller.second_worker import SecondWorker
@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 
 _AFTER_CONFLICT = 0.1
 _AFTER_TROUBLE = 5.0
+_WITHOUT_SECOND_WORKER = 30.0
+"""After it has reached no broker, as under a limit on connections."""
 _NO_NAMESPACE = ""
 """For the scheduler: work that is no team's edit, such as an override's end."""
 _EVENTS_AT_ONCE = 32
@@ -59,6 +61,7 @@ class Syncer:
         self._admin = kind.connect(cluster.engine)
         self._second_admin = kind.connect_second(cluster.engine)
         self._second_worker = SecondWorker()
+        self._second_worker_from = 0.0
         self._planning = asyncio.Lock()
         self._publisher = Publisher(reporter, kind, clock)
         self._ledger = ResourceLedger(client, self._key, kind.name, kind.entry_type)
@@ -75,7 +78,9 @@ class Syncer:
     @property
     def progress(self) -> Progress:
         is_behind = self._unread_since is not None and _now() - self._unread_since < _LONGEST_UNREAD
-        return Progress(self._scheduler.is_sweeping or not self._sweep_at, self._has_swept and not is_behind)
+        return Progress(
+            self._scheduler.is_sweeping or self._is_sweep_requested, self._has_swept and not is_behind
+        )
 
     @property
     def is_idle(self) -> bool:
@@ -83,9 +88,14 @@ class Syncer:
         owes = self._ledger.unsaved or self._unreported or self._publisher.unsent_events
         return not (self._kind.is_needed or self._ledger.entries or owes)
 
+    @property
+    def _is_sweep_requested(self) -> bool:
+        return not self._sweep_at
+
     def touch(self, ids: Collection[str]) -> None:
         self._loader.touch(ids)
-        self._second_worker.wake()
+        if self._second_worker.is_open and set(map(namespace_of, ids)).difference(self._scheduler.backlogged):
+            self._second_worker.wake()
         manifests = filter(None, map(self._kind.manifest, ids))
         if self._unread_since is None and not all(map(is_observed, manifests)):
             self._unread_since = _now()
@@ -130,7 +140,7 @@ class Syncer:
 
     async def _step(self, admin: ResourceAdmin, endpoints: Endpoints, is_latest: Callable[[], bool]) -> float:
         kind, ledger, scheduler, spec = self._kind, self._ledger, self._scheduler, self.cluster.spec
-        starts_sweep = self._sweep_at <= _now() and not (self._sweep_at and scheduler.is_sweeping)
+        starts_sweep = self._is_sweep_requested or (self._sweep_at <= _now() and not scheduler.is_sweeping)
         if starts_sweep:
             await ledger.load()
             self._sweep_at = _now() + _interval(spec.drift)
@@ -146,18 +156,20 @@ class Syncer:
         outage = endpoints.outage or doubt or await _reach(admin, endpoints)
         if starts_sweep or changes.patterns:
             scheduler.sweep([*await kind.discover(outage), *kind.claims.names, *ledger.entries], _now())
-        names = scheduler.take(_now(), bool(self._unreported), has_second_worker=bool(self._second_admin))
+        has_second_worker = bool(self._second_admin) and _now() >= self._second_worker_from
+        names = scheduler.take_short() if self._unreported else scheduler.take(_now(), has_second_worker)
         under_way = {*names, *self._unreported}
-        beside = partial(self._run_second_batch, under_way, endpoints, outage, is_latest)
-        is_long = self._second_admin and len(under_way) > FEW_EDITS
+        second = partial(self._run_second_batch, under_way, endpoints, outage, is_latest)
+        is_long = has_second_worker and len(under_way) > FEW_EDITS
         try:
-            async with self._second_worker.running(beside) if is_long else contextlib.nullcontext():
+            async with self._second_worker.running(second) if is_long else contextlib.nullcontext():
                 results = await self._batch(kind).run(names, outage, self._is_unchanged)
                 finished = await kind.finish(ledger.entries, outage, starts_sweep, scheduler.is_sweeping)
                 await self._report(results)
-                if not await self._publisher.summaries(self.progress) or not finished:
-                    self._sweep_early()
-                await self._send_events()
+                await self._publisher.send_events(max(0, self._publisher.unsent_events - _MOST_UNSENT_EVENTS))
+            if not await self._publisher.summaries(self.progress) or not finished:
+                self._sweep_early()
+            await self._send_events()
             await self._save()
         except Conflict:
             scheduler.put_back()  # a sweep follows, for the rest
@@ -177,13 +189,20 @@ class Syncer:
     ) -> None:
         """The edits of the namespaces that have no part in the backlog, and need not wait for its batch."""
         assert self._second_admin
-        scheduler = self._scheduler
-        self._schedule(await self._loader.catch_up_beside(self.cluster, scheduler.backlogged, under_way))
+        scheduler, loader = self._scheduler, self._loader
+        self._schedule(await loader.catch_up_for_second_batch(self.cluster, scheduler.backlogged, under_way))
         # Asked after the loading. Otherwise edits made after a `suspend` could be applied.
-        if not (self._sweep_at and is_latest() and (edits := scheduler.take_beside(under_way))):
+        if self._is_sweep_requested or not is_latest() or _now() < self._second_worker_from:
+            return
+        # An edit must not overtake that of a pattern, or of a policy that is to take the queue over.
+        edits = scheduler.take_for_second_batch(lambda name: name in under_way or loader.is_behind_on(name))
+        if not edits:
             return
         kind = self._kind.for_second_batch()
-        outage = outage or await _reach(self._second_admin, endpoints)
+        if not outage and await _reach(self._second_admin, endpoints):
+            scheduler.prioritize(edits)
+            self._second_worker_from = _now() + _WITHOUT_SECOND_WORKER
+            return
         try:
             results = await self._batch(kind).run(list(edits), outage, self._is_unchanged)
         except Conflict:
@@ -242,8 +261,8 @@ class Syncer:
             await self._write_statuses(*self._unreported.pop(name))
 
         def gives_way() -> bool:
-            is_awaited = self._loader.has_edits_outside(backlogged) and not self._second_worker.is_busy
-            return is_awaited or not self._sweep_at
+            others_wait = any(part.has_edits_outside(backlogged) for part in (self._loader, self._scheduler))
+            return self._is_sweep_requested or (others_wait and not self._second_worker.is_busy)
 
         await each(first, report)
         # The others then get as many, or a stream of edits would keep the next full batch from beginning.
@@ -286,9 +305,8 @@ class Syncer:
         )
 
     async def _send_events(self) -> None:
-        """Events wait for all other work, unless too many are queued. Each has been logged already."""
-        await self._publisher.send_events(max(0, self._publisher.unsent_events - _MOST_UNSENT_EVENTS))
-        while self._publisher.unsent_events and self._sweep_at and not self._is_busy():
+        """Events wait for all other work. Each has been logged already."""
+        while self._publisher.unsent_events and not (self._is_sweep_requested or self._is_busy()):
             if (due := self._scheduler.next_due(_now())) is not None and due <= _now():
                 return
             await self._publisher.send_events(_EVENTS_AT_ONCE)

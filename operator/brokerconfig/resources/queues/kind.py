@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Self
 
@@ -26,7 +26,7 @@ from brokerconfig.kube.resources import BROKER_OVERRIDES, QUEUE_POLICIES, Resour
 from brokerconfig.resources.controller.problem_index import ProblemIndex
 from brokerconfig.resources.controller.scheduler import SLOWEST_RETRY
 from brokerconfig.resources.controller.sharing import in_turns
-from brokerconfig.resources.grants import Labels
+from brokerconfig.resources.grants import Labels, matches
 from brokerconfig.resources.kind import Progress, ResourceKind, Result
 from brokerconfig.resources.queues import reserved, statuses
 from brokerconfig.resources.queues.access import access_of
@@ -47,6 +47,21 @@ from brokerconfig.state.resource_ledger import OWNER
 _WHILE_MOVING = 2.0
 
 
+@dataclass(slots=True)
+class _BatchState:
+    """A second batch has its own. It shares the kind's other fields, so none may be reassigned in a batch."""
+
+    admin: QueueAdmin
+    entries: Mapping[str, QueueEntry] = field(default_factory=dict)
+    answers: dict[str, list[tuple[Transition, Answer]]] = field(default_factory=dict)
+    """What the brokers have said about each queue's losses."""
+    existing: Collection[str] = ()
+    """The names of all queues, if an override names one that is missing."""
+    has_read_reserved: bool = False
+    has_released: bool = False
+    """A queue has given back some of its namespace's limits."""
+
+
 class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
     name = QUEUES
     entry_type = QueueEntry
@@ -56,6 +71,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
     _admin: QueueAdmin
     _second_admin: QueueAdmin
     _context: QueueContext
+    _batch: _BatchState
 
     def __init__(
         self,
@@ -69,26 +85,16 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         self._policies = cache.policies
         self._overrides = cache.overrides
         self._override_reports = OverrideReports()
-        self._existing: Collection[str] = ()
-        """The names of all queues, if an override names one that is missing."""
         self._registry = registry
         self._key = key
         self._connect = connect
-        self._answers: dict[str, list[tuple[Transition, Answer]]] = {}
-        """What the brokers have said in this batch about each queue's losses."""
         self._matched = ProblemIndex()
         self._skipped = ProblemIndex()
         self._reserved = ReservedQueues(client)
-        self._has_read_reserved = False
-        """In this batch."""
         self._left_behind = ProblemIndex()
         self._unlisted: Problem | None = None
         self._restart_keys: dict[str, Values] = {}
         self._replica_counts: dict[str, int] = {}
-        self._entries: Mapping[str, QueueEntry] = {}
-        self._totals: Totals | None = None
-        self._has_released = False
-        """In this batch, a queue has given back some of its namespace's limits."""
         self._waiting: set[str] = set()
         """The queues on which a policy with limits is not permitted."""
 
@@ -120,10 +126,17 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
 
     def for_second_batch(self) -> Self:
         second = copy.copy(self)
-        second._admin, second._answers = self._second_admin, {}
-        second._has_read_reserved = second._has_released = False
-        second._admin.expect(self._context.nodes)
+        second._batch = _BatchState(self._second_admin)
+        self._second_admin.expect(self._context.nodes)
         return second
+
+    def objects_about(self, name: str) -> Iterable[str]:
+        like = PolicyManifest(self._key.namespace, name, {"clusterRef": {"name": self._key.name}})
+        cached = (
+            one for one in self._policies.related_to(like) if not one.is_pattern or matches(name, one.subject)
+        )
+        loaded = (*self.claims.claimants(name), *self.claims.patterns_for(name))
+        return [*(one.id for one in cached), *(one.id for one in loaded)]
 
     async def configure(self, cluster: Cluster, endpoints: Endpoints) -> QueueContext | None:
         context = replace(
@@ -142,7 +155,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             context = replace(context, inherited=summary.inherited, silent=silent, holds=summary.problems)
         elif endpoints.targets and context.rules.restart_keys:
             return None
-        self._context, self._answers, self._has_read_reserved = context, {}, False
+        self._context, self._batch = context, _BatchState(self._admin)
         self.claims.overrides = self._registry.queue_overrides.get(self._key)
         self._admin.expect(context.nodes)
         return context
@@ -155,7 +168,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         self._unlisted = outage
         if self.claims.patterns and not outage:
             try:
-                existing = await self._admin.names()
+                existing = await self._batch.admin.names()
                 matched = [name async for name in in_turns(existing) if self.claims.patterns_for(name)]
             except UnreachableError as error:
                 self._unlisted = Problem(Reason.BROKER_UNREACHABLE, str(error))
@@ -168,7 +181,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
     async def read(self, names: Collection[str]) -> Mapping[str, Found]:
         legal = [name for name in names if not self._context.rules.check_name(name)]
         earlier = self._registry.moves.get(self._key)
-        answers = await self._admin.read(legal, self._context.catalog) if legal else {}
+        answers = await self._batch.admin.read(legal, self._context.catalog) if legal else {}
         records, problems = (earlier, self._registry.moves.get(self._key)), self._registry.move_problems
         moves = MovesInView(records, self._replica_counts, problems.get(self._key) or {})
         found = {
@@ -178,13 +191,13 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             for name, answer in answers.items()
         }
         if set(overridden_queues(self.claims.overrides or ())).intersection(names) - found.keys():
-            self._existing = await self._admin.names()
+            self._batch.existing = await self._batch.admin.names()
         return self._marked(names, found)
 
     async def _read_reserved(self) -> None:
-        if self._context.reservations and not self._has_read_reserved:
+        if self._context.reservations and not self._batch.has_read_reserved:
             await self._reserved.refresh(self._context.reservations)
-            self._has_read_reserved = True
+            self._batch.has_read_reserved = True
 
     def _marked(self, names: Collection[str], found: Mapping[str, Found]) -> Mapping[str, Found]:
         if (reservations := self._context.reservations) is None:
@@ -193,7 +206,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         return {name: reserved.marked(reservations, claimants, name, found.get(name)) for name in names}
 
     def survey(self, entries: Mapping[str, QueueEntry]) -> None:
-        self._entries = entries
+        self._batch.entries = entries
 
     async def plan(
         self,
@@ -203,25 +216,21 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         now: datetime,
     ) -> Sequence[QueuePlan]:
         """Beside another operator, no change rests on a list of its objects from an earlier batch."""
-        self._totals = None
-        if names and self._context.has_limits:
-            self._totals = Totals(self._entries, self.claims.limited.values())
-            names = self._totals.in_order(names, self.claims)
         if self._context.reservations is None:
-            return list((await self._plan(names, found, entry_of, now)).values())
+            return await self._plan(names, found, entry_of, now)
         plans = await self._plan(names, self._marked(names, found), entry_of, now)
-        if not self._has_read_reserved and any(
-            plan.change or self._is_edited(plan) for plan in plans.values()
-        ):
+        if not self._batch.has_read_reserved and any(plan.change or self._is_edited(plan) for plan in plans):
             await self._read_reserved()
             plans = await self._plan(names, self._marked(names, found), entry_of, now)
-        changing = (name for name, plan in plans.items() if plan.change)
+        changing = () if any(plan.is_void for plan in plans) else (plan.name for plan in plans if plan.change)
         obstacles = {
             name: why
             for name in changing
             if (why := reserved.obstacle(self._context, name, self._reserved.doubt))
         }
-        return list((plans | await self._plan(obstacles, obstacles, entry_of, now)).values())
+        if not obstacles:
+            return plans
+        return await self._plan(names, {**self._marked(names, found), **obstacles}, entry_of, now)
 
     def _is_edited(self, plan: QueuePlan) -> bool:
         return not all(map(is_observed, filter(None, map(self.current, plan.claimants))))
@@ -232,39 +241,29 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         found: Mapping[str, Found],
         entry_of: Callable[[str], QueueEntry],
         now: datetime,
-    ) -> dict[str, QueuePlan]:
-        """If a plan needs a loss count, asks the brokers and plans that queue again."""
-        plans: dict[str, QueuePlan] = {}
-        capacity = Capacity(self._entries, len(names))
-        while names:
-            async for name in in_turns(names):
-                entry, answers = entry_of(name), self._answers.get(name, ())
-                plans[name] = plan_queue(
-                    self._context,
-                    self.claims,
-                    name,
-                    entry,
-                    found.get(name),
-                    answers,
-                    now,
-                    self._totals,
-                    capacity,
-                )
-            names = questions = {name: asked for name in names if (asked := plans[name].question)}
-            await self._ask(questions)
-        self._has_released |= bool(self._totals and self._totals.has_released)
+    ) -> list[QueuePlan]:
+        batch, context, claims, totals = self._batch, self._context, self.claims, None
+        if names and context.has_limits:
+            totals = Totals(batch.entries, claims.limited.values())
+            names = totals.in_order(names, claims)
+        capacity, plans = Capacity(batch.entries, len(names)), []
+        async for name in in_turns(names):
+            facts = entry_of(name), found.get(name), batch.answers.get(name, ())
+            plans.append(plan_queue(context, claims, name, *facts, now, totals, capacity))
+        batch.has_released |= bool(totals and totals.has_released)
         return plans
 
-    async def _ask(self, questions: Mapping[str, Transition]) -> None:
+    async def ask(self, plans: Sequence[QueuePlan]) -> None:
+        questions = {plan.name: plan.question for plan in plans if plan.question is not None}
         losses: Mapping[str, Loss | OperationError]
         try:
-            losses = await self._admin.losses(questions) if questions else {}
+            losses = await self._batch.admin.losses(questions)
         except UnreachableError as error:
             losses = dict.fromkeys(questions, OperationError(str(error), lasting=False))
         for name, question in questions.items():
             loss = losses.get(name)
             answer = loss.message if isinstance(loss, OperationError) else [loss] if loss else []
-            self._answers.setdefault(name, []).append((question, answer))
+            self._batch.answers.setdefault(name, []).append((question, answer))
 
     async def apply(self, changes: Mapping[str, QueueChange]) -> Mapping[str, Problem]:
         to_send = []
@@ -273,7 +272,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
                 self._replica_counts[name] = change.replicas
             else:
                 to_send.append(change)
-        errors = await self._admin.apply(to_send, self._context.nodes) if to_send else {}
+        errors = await self._batch.admin.apply(to_send, self._context.nodes) if to_send else {}
         return {name: _problem(name, error) for name, error in errors.items()}
 
     def events(self, plan: QueuePlan, source: str, part: QueueChange) -> Iterable[Event]:
@@ -295,8 +294,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         self, entries: Mapping[str, QueueEntry], outage: Problem | None, starts_sweep: bool, is_sweeping: bool
     ) -> bool:
         # An early sweep finds the policies that wait for room.
-        has_released, self._has_released = self._has_released, False
-        return not ((has_released and self._waiting) or (self._unlisted and self.claims.patterns))
+        return not ((self._batch.has_released and self._waiting) or (self._unlisted and self.claims.patterns))
 
     def record(self, result: Result[QueuePlan], stored: QueueEntry) -> float | None:
         plan, failures, suspended = result.plan, result.failures, self._context.suspended
@@ -324,7 +322,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         patterns = plan.patterns if plan.found and not is_reserved else ()
         problems = {pattern.id: problems_of(pattern, plan, failures, suspended) for pattern in patterns}
         self._matched.record(plan.name, problems)
-        unsettled = self._override_reports.record(plan, failures, suspended, self._existing)
+        unsettled = self._override_reports.record(plan, failures, suspended, self._batch.existing)
         if plan.moving and not suspended:
             return _WHILE_MOVING
         unsettled += (held for _, held in plan.left_behind)

@@ -58,7 +58,11 @@ class QueuePlan(ResourcePlan[Policy]):
     lacks_room: bool = False
     """The queue exists, and its owner may not adopt it, since that would go past a limit."""
     question: Transition | None = None
-    """If set, this plan is void: ask the brokers what this change would delete, and plan again."""
+    """The brokers must say what this change would delete."""
+
+    @property
+    def is_void(self) -> bool:
+        return self.question is not None
 
     @property
     def is_final(self) -> bool:

@@ -16,7 +16,7 @@ _PATIENCE = 2.0
 # For each topic that it changes, a broker goes through all of its logs.
 _PATIENCE_PER_TOPIC = 0.03
 _FIRST_POLL = 0.005
-_LAST_POLL = 0.025
+LAST_POLL = 0.025
 _BROKER_POLL = 0.1
 
 
@@ -57,7 +57,7 @@ async def _poll(connection: KafkaConnection, changes: Sequence[QueueChange], pat
             while changes:
                 while await _outstanding(connection, changes[-1:]):
                     await asyncio.sleep(pause)
-                    pause = min(1.5 * pause, _LAST_POLL)
+                    pause = min(1.5 * pause, LAST_POLL)
                 changes = await _outstanding(connection, changes[:-1])
 
 
