@@ -205,6 +205,7 @@ class ClusterReconciler:
             replace(
                 planned, problems=reported, override_problems={**planned.override_problems, **of_overrides}
             ),
+            planned_at=seen.now,
         )
         drift = cluster.spec.drift
         interval = _WHILE_STALLED if cluster.faults else parse_duration(drift.interval).total_seconds()
@@ -222,15 +223,21 @@ class ClusterReconciler:
         return workloads, await reader.snapshot(workloads, admin, cluster, overrides)
 
     async def _report(
-        self, manifest: Manifest | None, overrides: Sequence[Manifest], planned: PassPlan
+        self,
+        manifest: Manifest | None,
+        overrides: Sequence[Manifest],
+        planned: PassPlan,
+        planned_at: datetime | None = None,
     ) -> None:
+        """An override that has expired since `planned_at` has not fallen back yet."""
         now = self.clock()
         if manifest:
             status = statuses.cluster_status(manifest, planned, now)
             signed = status.model_copy(update=self._writer(manifest, now))
             await self._write(BROKER_CLUSTERS, manifest, signed)
         for override in overrides:
-            await self._write(BROKER_OVERRIDES, override, statuses.override_status(override, planned, now))
+            of_override = statuses.override_status(override, planned, planned_at or now)
+            await self._write(BROKER_OVERRIDES, override, of_override)
 
     def _writer(self, manifest: Manifest, now: datetime) -> dict[str, str | None]:
         """While `shards` changes, two Deployments reconcile a cluster, and each write wakes the other."""

@@ -189,10 +189,11 @@ async def _report(connection: "KubeConnection", manifest: "Manifest", output: Fo
         [(f"BrokerOverride {manifest.id}", "bold"), f": {message if is_applied else f'{reason}: {message}'}"]
     ]
     delete = f"kubectl delete brokeroverride {place}"
-    lines.append([f"  It ends after {manifest.spec['expiresAfter']}{f', at {expiry}' if expiry else ''}."])
+    ends = "ended" if reason == "Expired" else "ends"
+    lines.append([f"  It {ends} after {manifest.spec['expiresAfter']}{f', at {expiry}' if expiry else ''}."])
     if is_applied:
         lines.append([f"  To end it sooner: {delete}"])
-    else:
+    elif reason != "Expired":
         lines.append(
             [f"  It stays, and is applied if that becomes possible by then. If it was a slip: {delete}"]
         )

@@ -38,6 +38,8 @@ from brokerconfig.preview.object_sets import (
 from brokerconfig.preview.users import user_stalls
 from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.grants import prefix_of
+from brokerconfig.resources.queues.capacity import Capacity
+from brokerconfig.resources.queues.ledger import QueueEntry
 from brokerconfig.resources.queues.merging import merge
 from brokerconfig.state.ledger import Ledger
 
@@ -300,9 +302,14 @@ def _queue_stalls(
             judgement = admission.judge(obj, obj, with_changes=False)
             for fault in judgement.faults + _policy_stalls(judgement):
                 yield obj, Severity.STALLS, fault
-    for queue in policy_set.names:
-        owner = choose_owner(policy_set.claimants(queue), "")
-        if owner and (patterns := policy_set.patterns_on(queue, owner)):
+    owners = list(filter(None, (choose_owner(policy_set.claimants(queue), "") for queue in policy_set.names)))
+    owned = {owner.subject: QueueEntry(owner.id) for owner in owners if owner.was_owner}
+    capacity = Capacity(owned, more=len(owners) - len(owned))
+    for owner in owners:
+        queue = owner.subject
+        if not owner.was_owner and (no_room := capacity.take(owner)):
+            yield sources[owner.id], Severity.STALLS, Finding("", f"{no_room.reason}: {no_room.message}")
+        elif patterns := policy_set.patterns_on(queue, owner):
             for policy, problem in merge(context, queue, [owner, *patterns], {}, owner.replicas).problems:
                 yield sources[policy.id], Severity.STALLS, Finding("", problem.message)
 

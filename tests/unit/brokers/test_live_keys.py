@@ -1,6 +1,7 @@
 import pytest
 
 from tests.simulation.kafka import keys
+from tests.simulation.link import Mishap, Trap
 from tests.simulation.scenarios import scenario
 
 CODEC, THREADS = "compression.type", "num.io.threads"
@@ -71,6 +72,16 @@ async def test_an_override_falls_back_when_it_expires(world):
     await world.wait(3)
     assert world.running(CODEC) == ["lz4"] * 3
     assert (world.reason("brief"), world.holding("brief")) == ("Expired", {"Ready"})
+
+
+@scenario
+async def test_an_override_that_expires_during_a_pass_is_not_said_to_have_fallen_back(world):
+    world.override("brief", {CODEC: "zstd"}, "orders-2", lasts=20)
+    await world.wait(18)
+    world.traps.append(Trap(Mishap.IS_SLOW, seconds=4))
+    world.configure({"num.io.threads": 4})
+    await world.until(lambda: world.reason("brief") == "Expired")
+    assert world.running(CODEC) == ["producer"] * 3
 
 
 @scenario

@@ -7,7 +7,7 @@ import pytest
 from brokerconfig.config import validation
 from brokerconfig.engines.registry import engine_names
 from brokerconfig.manifests import documents
-from brokerconfig.resources.queues import policies
+from brokerconfig.resources.queues import capacity, policies
 from devtools.bench.repositories import write_teams
 from tests.unit.cli.calling import call_json, cluster, override, policy, said, stateful_set, stream
 
@@ -70,3 +70,14 @@ def test_a_further_policy_is_parsed_once_and_read_once(tmp_path, monkeypatch, en
 
     # A pattern is read again when the first policy comes that it matches.
     assert further == pytest.approx([1, 1, 1, 1], abs=0.2)
+
+
+def test_a_policy_past_the_limit_on_a_clusters_queues_stalls(monkeypatch):
+    monkeypatch.setattr(capacity, "MOST_QUEUES", 3)
+    monkeypatch.setattr(capacity, "_ASSURED", 1)
+    objects = [cluster(), stateful_set(), *(policy(f"queue-{number}") for number in range(4))]
+    assert call_json("validate", "-", input=stream(*objects[:-1]))[0] == 0
+    status, report = call_json("validate", "-", input=stream(*objects))
+    (fault,) = report["faults"]
+    assert (status, fault["object"]) == (1, "QueuePolicy/queue-3")
+    assert "limit of 3 queues" in fault["message"]

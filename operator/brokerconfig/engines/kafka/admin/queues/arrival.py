@@ -31,8 +31,8 @@ async def await_arrival(peers: Sequence[KafkaPeer], changes: Sequence[QueueChang
     last_altered = next((change for change in reversed(changes) if change.values and not change.create), None)
     changes = [change for change in changes if _reshapes(change) or change is last_altered]
     await asyncio.gather(
-        _poll(first.connection, changes, patience),
-        *(_poll(peer.connection, changes, _PATIENCE) for peer in others),
+        await_on(first.connection, changes, patience),
+        *(await_on(peer.connection, changes, _PATIENCE) for peer in others),
     )
 
 
@@ -49,7 +49,7 @@ async def await_broker_keys(peer: KafkaPeer, expected: Mapping[str, str | None])
                 await asyncio.sleep(_BROKER_POLL)
 
 
-async def _poll(connection: KafkaConnection, changes: Sequence[QueueChange], patience: float) -> None:
+async def await_on(connection: KafkaConnection, changes: Sequence[QueueChange], patience: float) -> None:
     """Asks about one topic until it is there: they arrive together, and asking about all slows the broker."""
     pause = _FIRST_POLL
     with contextlib.suppress(UnreachableError, TimeoutError):

@@ -6,7 +6,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.kafka.admin.broker_session import BrokerSession
 from brokerconfig.engines.kafka.admin.discards import measuring
-from brokerconfig.engines.kafka.admin.queues import arrival, reading, writing
+from brokerconfig.engines.kafka.admin.queues import arrival, pacing, reading
 from brokerconfig.engines.kafka.admin.surveying import read_metadata
 from brokerconfig.engines.kafka.queues.names import is_internal
 from brokerconfig.engines.nodes import Node
@@ -26,7 +26,7 @@ class KafkaTopicAdmin(BrokerSession, QueueAdmin):
         self, changes: Sequence[QueueChange], nodes: Sequence[Node]
     ) -> Mapping[str, OperationError]:
         # No other broker is tried: a write that got no answer may have happened, so a reading comes first.
-        errors = await writing.write(self._peers[0].connection, changes)
+        errors = await pacing.write(self._peers[0].connection, changes)
         await arrival.await_arrival(self._peers, [change for change in changes if change.queue not in errors])
         return errors
 
