@@ -60,7 +60,7 @@ async def test_a_deleted_queue_has_its_event_though_the_policy_has_left_the_cach
 ) -> None:
     async def patch_and_watch(*arguments):
         answer = await patch(*arguments)
-        await scene._observe(QUEUE_POLICIES)
+        await scene.observe(QUEUE_POLICIES)
         return answer
 
     team, patch = await scene.team(), scene.client.patch
