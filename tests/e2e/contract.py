@@ -107,7 +107,10 @@ class Contract:
         cluster.await_applied()
         cluster.policy("steady")
         cluster.await_applied("queuepolicy/steady")
-        # The Events of the last change follow its status.
+        # The Event and the ledger's entry of the last change follow its status.
+        wait_for(
+            "its Event", lambda: any("steady" in text for text in cluster.event_messages("QueueCreated"))
+        )
         first = passes()
         wait_for("a few more passes", lambda: passes() > first + 8)
         before, started = writes(), time.monotonic()
@@ -115,4 +118,7 @@ class Contract:
         wait_for("many more", lambda: time.monotonic() - started > 15 and passes() > first + 30, interval=1)
 
         assert all(before)
-        assert writes() == before
+        after, events = writes(), cluster.kubectl("get", "events", "--sort-by=.lastTimestamp").stdout
+        assert after == before, (
+            f"it wrote {after[0][len(before[0]) :]}, and the last Events are {events[-2000:]}"
+        )
