@@ -97,10 +97,9 @@ class ClaimLoader:
         return {manifest.namespace for manifest in manifests} - {cluster.manifest.namespace}
 
     def _parse(self, id: str) -> tuple[Manifest | None, Claim | None]:
-        manifest = self._kind.manifest(id)
-        return manifest, self._kind.parse(
-            manifest, self._labels.get(manifest.namespace)
-        ) if manifest else None
+        if (manifest := self._kind.manifest(id)) is None:
+            return None, None
+        return manifest, self._kind.parse(manifest, self._labels.get(manifest.namespace))
 
     def _load(self, id: str, manifest: Manifest | None, claim: Claim | None, changes: ClaimChanges) -> None:
         if id in self._touched:
