@@ -26,7 +26,7 @@ from brokerconfig.engines.queues import Queue
 from brokerconfig.plans.queues import policy_changes
 from brokerconfig.resources.grants import Labels, covers, matches
 from brokerconfig.resources.queues import running, tenants
-from brokerconfig.resources.queues.access import Access, access_of
+from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting
 from brokerconfig.resources.queues.merging import merge
@@ -265,7 +265,7 @@ def _rivalry(
         if other.subject != new.subject or other.is_pattern or not claims:
             continue
         # A policy that is being deleted, or has lost its access, hands the queue over at once.
-        if not other.deleting and access_of(other, context.grants, None) is not Access.NONE:
+        if not other.deleting and context.tenants.access(other, None) is not Access.NONE:
             return (
                 f"{NO_EFFECT} while QueuePolicy {other.id} owns the queue {new.subject}; once that "
                 "is deleted, this one takes the queue over with its messages"
@@ -293,10 +293,9 @@ def _refused_changes(
         return
     for refusal in context.rules.check_change({**inherited, **before.values}, {**inherited, **policy.values}):
         yield replace(refusal, path=before.path_of(refusal.keys, "spec.config"))
-    is_edited = before.values != policy.values
-    for key in (
-        (key for key in context.catalog if key.mode is Mode.FIXED and not key.head) if is_edited else ()
-    ):
+    if before.values == policy.values:
+        return
+    for key in (key for key in context.catalog if key.mode is Mode.FIXED and not key.head):
         was, new = (context.catalog.effective(key.name, version.values) for version in (before, policy))
         if was != new and before.subject == policy.subject:
             message = (

@@ -29,7 +29,6 @@ from brokerconfig.resources.controller.sharing import in_turns
 from brokerconfig.resources.grants import Labels, matches
 from brokerconfig.resources.kind import Progress, ResourceKind, Result
 from brokerconfig.resources.queues import reserved, statuses
-from brokerconfig.resources.queues.access import access_of
 from brokerconfig.resources.queues.capacity import Capacity
 from brokerconfig.resources.queues.context import QueueContext, declared_defaults
 from brokerconfig.resources.queues.ledger import QUEUES, QueueEntry
@@ -111,7 +110,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
     def parse(self, manifest: PolicyManifest, labels: Labels | None) -> Policy | None:
         if manifest.is_pattern and manifest.deleting:
             return None
-        return read_policy(manifest, self._context, access_of(manifest, self._context.grants, labels), labels)
+        return read_policy(manifest, self._context, self._context.tenants.access(manifest, labels), labels)
 
     def connect(self, engine: Engine) -> QueueAdmin:
         self._admin = self._connect(engine)
